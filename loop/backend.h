@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* The interface to the kernel's poller. The build links one file of backend/. */
+#ifndef LOOP_BACKEND_H
+#define LOOP_BACKEND_H
+
+#include "internal.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A backend implements these, and loop_backend_fd(). */
+
+/* Sets `record.fd`, if the backend has a descriptor. */
+int loop__backend_init(struct loop *loop);
+void loop__backend_close(struct loop *loop);
+
+/* Replaces `io->registered` with `events`, which differ. 0 is no interest, and cannot fail. */
+int loop__backend_update(struct loop *loop, const struct loop_io *io, int events);
+
+/*
+ * Waits once, then calls io_woke(), and io_dispatch() for each ready descriptor. Returns their
+ * number or an error, -EINTR included.
+ */
+int loop__backend_poll(struct loop *loop, int timeout_ms);
+
+#pragma GCC visibility pop
+
+static inline void io_woke(struct loop *loop, int ready_count)
+{
+    if (TRACEABLE)
+        loop->record.journal_length = 0;
+    if (ready_count > 0)
+        loop->now_ns = clock_ns();
+}
+
+static inline void io_dispatch(struct loop *loop, int fd, int events)
+{
+    struct loop_io *io = loop->watchers[fd];
+
+    /*
+     * An earlier callback of this batch may have closed the descriptor, and even opened another
+     * with its number. That one is not registered until the next wait.
+     */
+    if (!io || !io->registered)
+        return;
+
+    /* The system call that the watcher goes on to make will tell it what happened. */
+    if (events & (POLLERR | POLLHUP))
+        events = io->wanted;
+    events &= io->wanted;
+    if (events)
+        io->ready(io, events);
+}
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libloop, an event loop for Linux that is made to be observed.
+ *
+ * Include this file. The headers that it lists are the API reference, and these rules hold in all:
+ *
+ * - You own every struct. A handle must stay in place until its close callback, and a request until
+ *   its callback. `data` is yours and is never touched. Members after "private" are not API.
+ * - An int result or status is 0 or a negative errno value, unless it is said to be more.
+ * - No callback runs before the call that asked for it has returned. A request whose call failed
+ *   gets no callback; every other request gets exactly one.
+ * - A loop, its handles and its requests belong to one thread at a time. The few functions that
+ *   other threads may call say so. A forked child may make new loops, but not use inherited ones.
+ * - Descriptors are opened close-on-exec, and no write to a stream raises SIGPIPE.
+ */
+#ifndef LOOP_H
+#define LOOP_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "loop/core.h"    /* the loop, and what all handles and requests share */
+#include "loop/handles.h" /* timer, idle, prepare, check, async, poll */
+#include "loop/pool.h"    /* work on the thread pool */
+#include "loop/stream.h"  /* tcp, pipe, tty */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: MIT */
+/* What libloop's files offer each other. A double underscore marks a name as internal. */
+#ifndef LOOP_INTERNAL_H
+#define LOOP_INTERNAL_H
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "list.h"
+#include "loop.h"
+#include "probes.h"
+
+#pragma GCC visibility push(hidden)
+
+#define NS_PER_MS 1000000U
+
+static inline uint64_t clock_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + now.tv_nsec;
+}
+
+/* A system call's result, with -errno in place of -1. */
+static inline ssize_t or_errno(ssize_t result)
+{
+    return result < 0 ? -errno : result;
+}
+
+/* The same, repeating a call that a signal interrupted. */
+#define RETRY(call) or_errno(TEMP_FAILURE_RETRY(call))
+
+/*
+ * Calls the user back with `object` and any further arguments. The object may be gone afterwards,
+ * and any handle may be closing.
+ */
+#define CALL(owner, function, object, ...)                                                         \
+    do {                                                                                           \
+        struct loop *caller = (owner);                                                             \
+                                                                                                   \
+        CALL_WITHOUT_DRAIN(caller, function, object, ##__VA_ARGS__);                               \
+        if (caller->after_callback)                                                                \
+            caller->after_callback(caller);                                                        \
+    } while (0)
+
+#define CALL_WITHOUT_DRAIN(owner, function, object, ...)                                           \
+    do {                                                                                           \
+        uintptr_t callee = (uintptr_t)(object);                                                    \
+                                                                                                   \
+        PROBE(callback_begin, owner, (const void *)callee, (uintptr_t)(function));                 \
+        (function)(object, ##__VA_ARGS__);                                                         \
+        PROBE(callback_end, owner, (const void *)callee);                                          \
+    } while (0)
+
+/* handle.c */
+
+enum handle_flag {
+    HANDLE_ACTIVE = 1 << 0,
+    HANDLE_REFERENCED = 1 << 1,
+    HANDLE_CLOSING = 1 << 2,
+    HANDLE_INTERNAL = 1 << 3, /* libloop's own, so hidden from loop_walk() */
+    STREAM_READABLE = 1 << 4,
+    STREAM_WRITABLE = 1 << 5,
+    STREAM_SOCKET = 1 << 6,
+    STREAM_BLOCKING = 1 << 7,
+    STREAM_ADOPTED = 1 << 8, /* the user opened the descriptor */
+};
+
+struct loop_handle_ops {
+    void (*close)(struct loop_handle *handle);  /* during loop_handle_close() */
+    void (*finish)(struct loop_handle *handle); /* optional: in the closing phase */
+};
+
+/* The `origin` of a handle. Use it in the public function that makes one. */
+#define CALL_SITE __builtin_return_address(0)
+
+void loop__handle_init(struct loop *loop, struct loop_handle *handle, enum loop_handle_type type,
+                       const struct loop_handle_ops *ops, const void *origin);
+
+/* Undoes loop__handle_init() when a later step of making the handle fails. */
+void loop__handle_abandon(struct loop_handle *handle);
+void loop__handle_make_internal(struct loop_handle *handle);
+void loop__handle_start(struct loop_handle *handle);
+void loop__handle_stop(struct loop_handle *handle);
+void loop__run_closing(struct loop *loop);
+
+static inline bool is_active(const struct loop_handle *handle)
+{
+    return handle->flags & HANDLE_ACTIVE;
+}
+
+static inline bool is_closing(const struct loop_handle *handle)
+{
+    return handle->flags & HANDLE_CLOSING;
+}
+
+static inline void request_begin(struct loop *loop, struct loop_request *request,
+                                 enum loop_request_type type)
+{
+    request->loop = loop;
+    request->type = type;
+    loop->record.active_requests++;
+    PROBE(request_begin, loop, request, type);
+}
+
+/* Comes just before the request's callback. */
+static inline void request_end(struct loop_request *request, int status)
+{
+    request->loop->record.active_requests--;
+    PROBE(request_end, request->loop, request, request->type, status);
+}
+
+/* timer.c */
+
+void loop__run_timers(struct loop *loop);
+int loop__timers_timeout(const struct loop *loop);
+
+/* hook.c */
+
+void loop__run_hooks(struct loop *loop, struct loop_list *hooks);
+
+/* io.c */
+
+void loop__io_init(struct loop_io *io, void (*ready)(struct loop_io *io, int events));
+
+/* Claims a descriptor. This is the one step of watching that allocates. */
+int loop__io_attach(struct loop *loop, struct loop_io *io, int fd);
+
+/* Forgets the descriptor at once, along with its events and anything deferred. */
+void loop__io_detach(struct loop *loop, struct loop_io *io);
+
+/* Detaches, and closes the descriptor. Both do nothing if there is none. */
+void loop__io_close(struct loop *loop, struct loop_io *io);
+void loop__io_start(struct loop *loop, struct loop_io *io, int events);
+void loop__io_stop(struct loop *loop, struct loop_io *io, int events);
+
+/* Has the pending phase call `ready` with POLLOUT. */
+void loop__io_defer(struct loop *loop, struct loop_io *io);
+void loop__run_pending(struct loop *loop);
+
+/* The poll phase. Returns how many descriptors were ready; if any, it has updated the time. */
+int loop__run_poll(struct loop *loop, int timeout_ms);
+
+/* mailbox.c */
+
+int loop__mailbox_init(struct loop *loop);
+void loop__mailbox_close(struct loop *loop);
+void loop__mail_init(struct loop_mail *mail, void (*deliver)(struct loop_mail *mail));
+
+/* Safe from any thread and from a signal handler. Post it again only once delivery has begun. */
+void loop__mail_post(struct loop *loop, struct loop_mail *mail);
+
+/* Takes back undelivered mail that has been posted, or that some thread is about to post. */
+void loop__mail_retract(struct loop *loop, struct loop_mail *mail);
+
+/* pool.c */
+
+struct loop_job_ops {
+    void (*run)(struct loop_job *job);              /* on a pool thread */
+    void (*done)(struct loop_job *job, int status); /* on the loop's; it ends the request */
+};
+
+int loop__job_submit(struct loop *loop, struct loop_job *job, enum loop_request_type type,
+                     const struct loop_job_ops *ops, bool slow);
+
+/* thread.c */
+
+/* Returns the mask to restore. */
+sigset_t loop__block_signals(void);
+
+/* The new thread blocks all signals, which belong to the program's own threads. */
+int loop__thread_start(pthread_t *thread, void *(*function)(void *), void *argument);
+
+/* buffers.c */
+
+size_t loop__vector_size(const struct iovec *vector, size_t count);
+int loop__buffers_init(struct loop_buffers *buffers, const struct iovec *vector, size_t count);
+void loop__buffers_consume(struct loop_buffers *buffers, size_t bytes);
+void loop__buffers_free(struct loop_buffers *buffers);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: MIT */
+/* A stream's lifetime, and the routing of its events to connection.c, read.c and write.c. */
+#include <fcntl.h>
+
+#include "net.h"
+
+static void stream_ready(struct loop_io *io, int events)
+{
+    struct loop_stream *stream = container_of(io, struct loop_stream, io);
+
+    if (stream->connect) {
+        loop__stream_connect_ready(stream, events);
+        return;
+    }
+    if (events < 0) {
+        if (is_active(&stream->handle))
+            loop__stream_end_reading(stream, events, (struct iovec){0});
+        loop__stream_fail_writes(stream, events);
+        return;
+    }
+    if (events & POLLIN)
+        loop__stream_read(stream);
+    if ((events & POLLOUT) && !is_closing(&stream->handle))
+        loop__stream_flush(stream);
+}
+
+void loop__stream_init(struct loop *loop, struct loop_stream *stream, enum loop_handle_type type,
+                       const struct loop_handle_ops *ops, const void *origin)
+{
+    static const struct loop_handle_ops plain_ops = {loop__stream_close, loop__stream_finish};
+
+    loop__handle_init(loop, &stream->handle, type, ops ? ops : &plain_ops, origin);
+    loop__io_init(&stream->io, stream_ready);
+    list_init(&stream->writes);
+    list_init(&stream->finished_writes);
+    stream->queued_bytes = 0;
+    stream->on_connection = NULL;
+    stream->connect = NULL;
+    stream->shutdown = NULL;
+    stream->received_fd = -1;
+}
+
+void loop__stream_describe(struct loop_stream *stream)
+{
+    int status = fcntl(stream->io.fd, F_GETFL);
+
+    if ((status & O_ACCMODE) != O_WRONLY)
+        stream->handle.flags |= STREAM_READABLE;
+    if ((status & O_ACCMODE) != O_RDONLY)
+        stream->handle.flags |= STREAM_WRITABLE;
+    if (!(status & O_NONBLOCK))
+        stream->handle.flags |= STREAM_BLOCKING;
+    if (loop__socket_type(stream->io.fd) >= 0)
+        stream->handle.flags |= STREAM_SOCKET;
+}
+
+int loop__stream_open(struct loop_stream *stream, int fd)
+{
+    int error = loop__adopt(&stream->handle, &stream->io, fd);
+
+    if (error)
+        return error;
+    stream->handle.flags |= STREAM_ADOPTED;
+    loop__stream_describe(stream);
+    return 0;
+}
+
+void loop__stream_drop_received(struct loop_stream *stream)
+{
+    if (stream->received_fd >= 0)
+        close(stream->received_fd);
+    stream->received_fd = -1;
+}
+
+void loop__stream_close(struct loop_handle *handle)
+{
+    struct loop_stream *stream = container_of(handle, struct loop_stream, handle);
+
+    /* Were a standard descriptor closed, the next file to be opened would take its place. */
+    if ((handle->flags & STREAM_ADOPTED) && stream->io.fd <= STDERR_FILENO)
+        loop__io_detach(handle->loop, &stream->io);
+    else
+        loop__io_close(handle->loop, &stream->io);
+    loop__stream_drop_received(stream);
+    handle->flags &= ~(STREAM_READABLE | STREAM_WRITABLE);
+}
+
+void loop__stream_finish(struct loop_handle *handle)
+{
+    struct loop_stream *stream = container_of(handle, struct loop_stream, handle);
+
+    if (stream->connect)
+        loop__stream_end_connect(stream, -ECANCELED);
+    loop__stream_fail_writes(stream, -ECANCELED);
+}
+
+int loop_stream_fd(const struct loop_stream *stream)
+{
+    return stream->io.fd < 0 ? -EBADF : stream->io.fd;
+}
