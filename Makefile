@@ -13,6 +13,10 @@ BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -MMD -MP $(CPPFLAGS) $(CFLAGS
 .PHONY: all clean
 
 -include loop/build.mk
+include bpf/build.mk
+include src/build.mk
+
+dependencies:
 
 all: $(PROGRAMS)
 

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* The few kernel fields in use. CO-RE relocates them, so building needs no kernel BTF. */
+#ifndef BPF_KERNEL_H
+#define BPF_KERNEL_H
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define TASK_INTERRUPTIBLE 0x1
+#define PF_EXITING         0x4
+
+#define READ_ONCE(x)     (*(volatile typeof(x) *)&(x))
+#define WRITE_ONCE(x, v) (*(volatile typeof(x) *)&(x) = (v))
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct list_head {
+    struct list_head *next;
+};
+
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
+struct wait_queue_head {
+    struct list_head head;
+};
+
+struct eventpoll {
+    struct wait_queue_head poll_wait;
+};
+
+struct epitem {
+    struct eventpoll *ep;
+    struct hlist_node fllink;
+};
+
+struct eventfd_ctx {
+    __u64 count;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct qstr d_name;
+    struct dentry *d_parent;
+};
+
+struct path {
+    struct dentry *dentry;
+};
+
+struct file {
+    struct path f_path;
+    void *private_data;
+    struct hlist_head *f_ep;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct upid {
+    int nr;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct timespec64 {
+    __s64 tv_sec;
+    long tv_nsec;
+};
+
+struct timens_offsets {
+    struct timespec64 monotonic;
+};
+
+struct time_namespace {
+    struct timens_offsets offsets;
+};
+
+struct nsproxy {
+    struct time_namespace *time_ns;
+};
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+};
+
+struct thread_info {
+    __u32 status;
+};
+
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state;
+    unsigned int flags;
+    int pid;
+    int tgid;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    __u64 start_time;
+    char comm[16];
+    struct task_struct *real_parent;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct files_struct *files;
+    struct nsproxy *nsproxy;
+    struct signal_struct *signal;
+    struct bpf_local_storage *bpf_storage;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+#include "x86_64.h"
+
+static __always_inline struct file *task_file(struct task_struct *task, int fd)
+{
+    struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+    struct file *file = NULL;
+
+    if ((unsigned int)fd < BPF_CORE_READ(table, max_fds))
+        bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + fd);
+    return file;
+}
+
+/* The first eight bytes of the names that the kernel gives these anonymous files. */
+#define ANON_EVENTFD   0x6466746e6576655bULL /* [eventfd */
+#define ANON_EVENTPOLL 0x6f70746e6576655bULL /* [eventpo */
+
+/* Returns the object behind an anonymous file of this kind, or 0. */
+static __always_inline __u64 anon_file_object(struct file *file, __u64 kind)
+{
+    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+    __u64 name = 0;
+
+    bpf_probe_read_kernel(&name, sizeof(name), BPF_CORE_READ(dentry, d_name.name));
+    /* A file on disk can take the same name, but it has a parent. */
+    if (name != kind || BPF_CORE_READ(dentry, d_parent) != dentry)
+        return 0;
+    return (__u64)BPF_CORE_READ(file, private_data);
+}
+
+/* Returns the eventpoll that this file was last added to, or 0. */
+static __always_inline __u64 file_poller(struct file *file)
+{
+    struct hlist_head *watchers = BPF_CORE_READ(file, f_ep);
+    char *link = watchers ? (char *)BPF_CORE_READ(watchers, first) : NULL;
+
+    if (!link)
+        return 0;
+    struct epitem *item = NULL;
+    item = (struct epitem *)(link - __builtin_preserve_field_info(item->fllink, 0));
+    return (__u64)BPF_CORE_READ(item, ep);
+}
+
+/* Whether some thread is waiting for this eventpoll to become readable. */
+static __always_inline bool poller_is_watched(__u64 poller)
+{
+    struct list_head *waiters = &((struct eventpoll *)poller)->poll_wait.head;
+
+    return BPF_CORE_READ(waiters, next) != waiters;
+}
+
+/* A task's id in its enclosing PID namespace of this level. */
+static __always_inline __u32 task_id_at(struct task_struct *task, __u32 level)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    struct upid *ids = pid->numbers;
+
+    if (level > BPF_CORE_READ(pid, level))
+        return 0;
+    ids = (struct upid *)((char *)ids + level * bpf_core_type_size(struct upid));
+    return BPF_CORE_READ(ids, nr);
+}
+
+/* How far a task's CLOCK_MONOTONIC is ahead of the kernel's. */
+static __always_inline __s64 task_clock_offset(struct task_struct *task)
+{
+    struct time_namespace *ns = BPF_CORE_READ(task, nsproxy, time_ns);
+
+    return BPF_CORE_READ(ns, offsets.monotonic.tv_sec) * 1000000000 +
+           BPF_CORE_READ(ns, offsets.monotonic.tv_nsec);
+}
+
+#endif

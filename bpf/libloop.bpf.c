@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: (MIT OR GPL-2.0-only)
+/* libloop: its record and journal, and its USDT probes. */
+#include "lifecycle.h"
+
+#include <bpf/usdt.bpf.h>
+
+/* Entries read at once. An iteration without timers or pool jobs makes seven. */
+#define CHUNK 8
+
+/* Phases come from loop:phase and loop:run_end, and the journal's are ignored. */
+const volatile bool phases_from_probes = false;
+
+struct chunk {
+    __u64 entries[CHUNK];
+};
+
+int note_entries(__u32 loop_id, struct chunk *chunk, __u32 count, __u64 now);
+
+static __always_inline void note_entry(struct watched_loop *loop, __u64 entry, __u64 now,
+                                       __u64 target_now, __u32 generation)
+{
+    __u32 kind = entry >> LOOP_JOURNAL_KIND_SHIFT;
+    __u64 ns = entry & LOOP_JOURNAL_NS_MASK;
+
+    if (kind <= LOOP_PHASE_NONE) {
+        /* The top byte is missing from the stamp, but not needed for its age. */
+        __s64 age = (__s64)((target_now - ns) << 8) >> 8;
+        if (!phases_from_probes)
+            loop_enter_phase(loop, kind, now - age, generation);
+    } else if (kind <= LOOP_JOURNAL_POOL_RUN) {
+        loop_sample(loop, METRIC_TIMER_LATENESS + kind - LOOP_JOURNAL_TIMER_LATE, ns);
+    }
+}
+
+_Static_assert(METRIC_POOL_WAIT - METRIC_TIMER_LATENESS ==
+                       LOOP_JOURNAL_POOL_WAIT - LOOP_JOURNAL_TIMER_LATE &&
+                   METRIC_POOL_RUN - METRIC_TIMER_LATENESS ==
+                       LOOP_JOURNAL_POOL_RUN - LOOP_JOURNAL_TIMER_LATE,
+               "durations are in the order of their metrics");
+
+__noinline int note_entries(__u32 loop_id, struct chunk *chunk, __u32 count, __u64 now)
+{
+    struct watched_loop *loop = loop_at(loop_id);
+    __u32 generation = probe_generation(loop->process_id);
+    __u64 target_now = now + process_at(loop->process_id)->clock_offset;
+
+    for (__u32 i = 0; chunk && generation && i < count && i < CHUNK; i++)
+        note_entry(loop, chunk->entries[i], now, target_now, generation);
+    return 0;
+}
+
+/* Takes in the journal and, at a poll, the counts. Returns whether the record could be read. */
+__noinline int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll)
+{
+    struct watched_loop *loop = loop_at(loop_id);
+    const struct loop_record *remote = (const struct loop_record *)loop->identity.address;
+    struct {
+        __u64 header[offsetof(struct loop_record, journal) / sizeof(__u64)];
+        struct chunk chunk;
+    } copy;
+    const struct loop_record *record = (const struct loop_record *)&copy;
+
+    if (bpf_probe_read_user(&copy, sizeof(copy), remote) || record->magic != LOOP_RECORD_MAGIC) {
+        if (at_poll)
+            count_lost();
+        return false;
+    }
+    if (at_poll) {
+        loop->state.iterations += record->iterations != loop->last_loop_count;
+        loop->last_loop_count = record->iterations;
+        loop_sample(loop, METRIC_HANDLES, record->active_handles);
+        loop_sample(loop, METRIC_REQUESTS, record->active_requests);
+    }
+
+    __u32 length = record->journal_length;
+    for (__u32 done = 0; done < length && done < LOOP_JOURNAL_CAPACITY; done += CHUNK) {
+        if (done && bpf_probe_read_user(&copy.chunk, sizeof(copy.chunk), &remote->journal[done])) {
+            count_lost();
+            return false;
+        }
+        note_entries(loop_id, &copy.chunk, length - done, now);
+    }
+    return true;
+}
+
+SEC("usdt")
+int BPF_USDT(on_libloop, __u64 address, __u32 phase)
+{
+    struct thread *thread = current_thread();
+    struct watched_loop *loop = thread ? probed_loop(thread, address, KIND_LIBLOOP) : NULL;
+
+    if (!loop)
+        return 0;
+    __u32 site = bpf_usdt_cookie(ctx);
+    switch (site) {
+    case PROBE_LOOP_PHASE:
+    case PROBE_LOOP_RUN_END:
+        loop_enter_phase(loop, site == PROBE_LOOP_PHASE && phase < NO_PHASE ? phase : NO_PHASE,
+                         loop_touch(loop), probe_generation(loop->process_id));
+        break;
+    case PROBE_LOOP_JOURNAL:
+        libloop_read_record(loop->id, loop_touch(loop), false);
+        break;
+    case PROBE_LOOP_POLL_BEGIN:
+        thread->loop_id = loop->id;
+        loop->in_poll_call = true;
+        loop_polls(loop->id);
+        break;
+    default:
+        loop->in_poll_call = false;
+        break;
+    }
+    return 0;
+}

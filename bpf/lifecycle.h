@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* A loop's life: it opens, passes between busy and waiting and from phase to phase, and ends. */
+#ifndef BPF_LIFECYCLE_H
+#define BPF_LIFECYCLE_H
+
+#include "state.h"
+
+#define NO_PHASE LOOP_PHASE_NONE
+
+extern __u32 loop_slots_used;
+
+int loop_polls(__u32 loop_id);
+int loop_end(__u32 loop_id);
+int thread_drives_loop(struct thread *thread, __u32 loop_id);
+int thread_ends_loops(__u32 first_fd, __u32 last_fd);
+int current_loop_at(__u64 address, __u32 kind);
+int libuv_polls(__u32 loop_id, __u64 now);
+int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll);
+
+/*
+ * Call before changing a loop, and use the time that it returns. The clock is read first, so that
+ * all times in an epoch's bank come before the collector's reading at the switch.
+ */
+static __always_inline __u64 loop_touch(struct watched_loop *loop)
+{
+    __u64 now = bpf_ktime_get_ns();
+    __u32 current_epoch = READ_ONCE(epoch);
+
+    if (loop->epoch != current_epoch) {
+        loop->state_before_epoch = loop->state;
+        barrier();
+        loop->epoch = current_epoch;
+        barrier();
+    }
+    return now;
+}
+
+static __always_inline void loop_sample(struct watched_loop *loop, enum metric metric, __u64 value)
+{
+    histogram_add(loop->id, metric, loop->epoch, value);
+}
+
+/* Stamps from different CPUs and clocks can cross by a few nanoseconds. */
+static __always_inline __u64 elapsed(__u64 from, __u64 to)
+{
+    return to > from ? to - from : 0;
+}
+
+/* Records the stretch or the wait that ends now, and starts the next. */
+static __always_inline void loop_set_mode(struct watched_loop *loop, enum loop_mode mode, __u64 now)
+{
+    __u64 length = elapsed(loop->state.since, now);
+
+    if (loop->state.mode == MODE_BUSY) {
+        loop_sample(loop, METRIC_BUSY, length);
+    } else if (loop->state.mode == MODE_WAITING) {
+        loop_sample(loop, METRIC_BLOCKED, length);
+        loop->phase_blocked_ns += length;
+    } else if (mode != MODE_ENDED) {
+        loop->observed_from = now;
+    }
+    loop->state.since = now;
+    loop->state.mode = mode;
+}
+
+/* The process's probe generation, or 0 while its probes are not all in place. */
+static __always_inline __u32 probe_generation(__u32 process_id)
+{
+    __u32 generation = READ_ONCE(process_at(process_id)->probe_generation);
+
+    return generation % 2 ? generation : 0;
+}
+
+static __always_inline void loop_enter_phase(struct watched_loop *loop, __u32 phase, __u64 now,
+                                             __u32 generation)
+{
+    if (generation && loop->phase_generation == generation && loop->phase < NO_PHASE)
+        loop_sample(loop, loop->phase, elapsed(loop->phase_since + loop->phase_blocked_ns, now));
+    loop->phase = phase;
+    loop->phase_generation = generation;
+    loop->phase_since = now;
+    loop->phase_blocked_ns = 0;
+}
+
+/* A loop inside its poll call is in the poll phase, whether or not a probe has said so. */
+static __always_inline void loop_is_in_poll(struct watched_loop *loop, __u64 now)
+{
+    __u32 generation = probe_generation(loop->process_id);
+
+    if (generation && (loop->phase != LOOP_PHASE_POLL || loop->phase_generation != generation))
+        loop_enter_phase(loop, LOOP_PHASE_POLL, now, generation);
+}
+
+static __always_inline bool eventfd_is_signalled(__u64 eventfd)
+{
+    return BPF_CORE_READ((struct eventfd_ctx *)eventfd, count);
+}
+
+/* The loop is in its poll call and on a CPU, so that call reports any eventfd that is signalled. */
+static __always_inline void loop_picks_up_wake(struct watched_loop *loop, __u64 now)
+{
+    __u64 sent_at = READ_ONCE(loop->wake_sent_at);
+
+    if (sent_at && eventfd_is_signalled(loop->wake_eventfd)) {
+        loop->wake_sent_at = 0;
+        loop_sample(loop, METRIC_WAKE, elapsed(sent_at, now));
+    }
+}
+
+static __always_inline struct watched_loop *driven_loop(struct thread *thread, int index)
+{
+    struct watched_loop *loop = live_loop(thread->driven[index]);
+
+    return loop && loop->tid == thread->tid ? loop : NULL;
+}
+
+/* The loop that a probe names by address. */
+static __always_inline struct watched_loop *probed_loop(struct thread *thread, __u64 address,
+                                                        enum loop_kind kind)
+{
+    struct watched_loop *loop = live_loop(thread->loop_id);
+
+    if (loop && loop->identity.address == address)
+        return loop;
+    return live_loop(current_loop_at(address, kind));
+}
+
+/* Opens the loop of a descriptor, which is an epoll instance unless `is_epoll` is clear. */
+static __always_inline struct watched_loop *loop_open(struct task_struct *task,
+                                                      struct thread *thread, int fd, bool is_epoll)
+{
+    struct file *file = task_file(task, fd);
+    __u64 poller = anon_file_object(file, ANON_EVENTPOLL);
+
+    if (!thread->process_id || (!poller && (is_epoll || !anon_file_object(file, ANON_EVENTFD))))
+        return NULL;
+    __u32 id = take_id(&freed_loops, &loop_slots_used);
+    if (!id)
+        return NULL;
+
+    /* The collector clears a slot before it frees it. */
+    struct watched_loop *loop = loop_at(id);
+    loop->process_id = thread->process_id;
+    loop->tid = thread->tid;
+    loop->thread_started_at = thread->started_at;
+    loop->identity.fd = fd;
+    loop->poller = poller;
+    loop->host_poller = poller ? file_poller(file) : 0;
+    loop_touch(loop);
+    loop->state.mode = MODE_STARTING;
+    loop->id = id;
+
+    struct loop_key key = {thread->process_id, fd};
+    if (bpf_map_update_elem(&loop_index, &key, &id, BPF_NOEXIST)) {
+        /* Another thread opened it first. The collector frees this slot like any other. */
+        loop->state.mode = MODE_ENDED;
+    } else {
+        key.fd_or_poller = poller;
+        if (poller)
+            bpf_map_update_elem(&loop_index, &key, &id, BPF_ANY);
+        loop->nested = thread_drives_loop(thread, id);
+    }
+    send_event(EVENT_LOOP_OPENED, id);
+    return find_loop(thread->process_id, fd);
+}
+
+#endif

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: (MIT OR GPL-2.0-only)
+/*
+ * A wait begins when a thread falls asleep in its poll call, and ends when it is woken. From then
+ * on the loop is busy, even while it has no CPU. A poll that never sleeps is no wait.
+ */
+#include "wait.h"
+
+static __always_inline void on_switch_out(struct task_struct *task)
+{
+    struct thread *thread = thread_of(task);
+
+    if (!thread)
+        return;
+    enum sleep_kind sleep = task_sleep_kind(task);
+    if (sleep == SLEEP_NONE)
+        return;
+    struct watched_loop *loop =
+        sleep == SLEEP_EPOLL ? live_loop(thread->loop_id) : loop_waiting_in_poll(thread);
+    if (!loop || loop->shared || loop->state.mode != MODE_BUSY ||
+        (sleep == SLEEP_EPOLL && loop->identity.fd != task_epoll_fd(task)))
+        return;
+
+    __u64 now = loop_touch(loop);
+    bool straight_from_poll = loop->state.since == loop->polled_at &&
+                              loop->preemptions_at_poll == (__u32)task->nivcsw &&
+                              (sleep == SLEEP_EPOLL || loop->in_poll_call);
+    if (straight_from_poll)
+        loop->state.mode = MODE_WAITING;
+    else
+        loop_set_mode(loop, MODE_WAITING, now);
+    thread->asleep_in = loop->id;
+}
+
+static __always_inline void on_switch_in(struct task_struct *task)
+{
+    struct thread *thread = thread_of(task);
+
+    if (!thread || !thread->woken_from)
+        return;
+    struct watched_loop *loop = live_loop(thread->woken_from);
+    thread->woken_from = 0;
+    if (loop && loop->wake_sent_at)
+        loop_picks_up_wake(loop, loop_touch(loop));
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
+{
+    if (!preempted)
+        on_switch_out(previous);
+    on_switch_in(next);
+    return 0;
+}
+
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(on_wakeup, struct task_struct *task)
+{
+    struct thread *thread = thread_of(task);
+
+    if (!thread || !thread->asleep_in)
+        return 0;
+    struct watched_loop *loop = live_loop(thread->asleep_in);
+    thread->asleep_in = 0;
+    if (!loop || loop->state.mode != MODE_WAITING)
+        return 0;
+
+    __u64 now = loop_touch(loop);
+    loop_set_mode(loop, MODE_BUSY, now);
+    if (!loop->embedded) {
+        loop_is_in_poll(loop, now);
+        thread->woken_from = loop->id;
+    }
+    return 0;
+}

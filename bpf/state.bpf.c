@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: (MIT OR GPL-2.0-only)
+#include "state.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct watched_process processes[MAX_SLOTS];
+struct watched_loop loops[MAX_SLOTS];
+__u32 epoch;
+__u64 lost;

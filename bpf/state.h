@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* The state that all programs share, and the ways to look it up. state.bpf.c defines it. */
+#ifndef BPF_STATE_H
+#define BPF_STATE_H
+
+#include "kernel.h"
+#include "shared.h"
+
+#define LOOPS_PER_THREAD 8
+
+/* Every thread of a watched process has one, and no other thread does. */
+struct thread {
+    __u32 tid;
+    __u32 process_id;
+    __u32 loop_id; /* the one it polled last */
+    __u32 asleep_in;
+    __u32 woken_from;
+    __u32 driven[LOOPS_PER_THREAD];
+    __u64 started_at;
+
+    struct {
+        __u32 loop_id;
+        __u32 probe_generation;
+        __u64 started_at;
+    } job;
+};
+
+/* Weak, so that the linker makes one map of the definitions in each file. */
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct thread);
+} threads SEC(".maps") __weak;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    /* A slot sends few events before the collector frees it, so this holds all there can be. */
+    __uint(max_entries, 4 * MAX_SLOTS * (BPF_RINGBUF_HDR_SZ + sizeof(struct event)));
+} events SEC(".maps") __weak;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 2 * MAX_SLOTS);
+    __type(key, struct loop_key);
+    __type(value, __u32);
+} loop_index SEC(".maps") __weak;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_QUEUE);
+    __uint(max_entries, MAX_SLOTS);
+    __type(value, __u32);
+} freed_loops SEC(".maps") __weak, freed_processes SEC(".maps") __weak;
+
+extern struct watched_process processes[MAX_SLOTS];
+extern struct watched_loop loops[MAX_SLOTS];
+extern __u32 epoch;
+extern __u64 lost;
+
+/* Global functions are verified once for each program, not at each call, so they load fast. */
+int histogram_add(__u32 loop_id, __u32 metric, __u32 loop_epoch, __u64 value);
+
+static __always_inline void count_lost(void)
+{
+    __sync_fetch_and_add(&lost, 1);
+}
+
+static __always_inline void send_event(enum event_kind kind, __u32 id)
+{
+    struct event event = {kind, id};
+
+    if (bpf_ringbuf_output(&events, &event, sizeof(event), 0))
+        count_lost();
+}
+
+/* Takes an id that the collector has freed, or else a new slot. Returns 0 if the table is full. */
+static __always_inline __u32 take_id(void *freed, __u32 *slots_used)
+{
+    __u32 id;
+
+    if (bpf_map_pop_elem(freed, &id) == 0)
+        return id;
+    if (READ_ONCE(*slots_used) < MAX_SLOTS) {
+        __u32 slot = __sync_fetch_and_add(slots_used, 1);
+        if (slot < MAX_SLOTS)
+            return MAX_SLOTS + slot;
+    }
+    count_lost();
+    return 0;
+}
+
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+    /* Spares most of the host's tasks the helper call. */
+    if (!task->bpf_storage)
+        return NULL;
+    return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+static __always_inline struct thread *current_thread(void)
+{
+    return thread_of(bpf_get_current_task_btf());
+}
+
+static __always_inline struct watched_process *process_at(__u32 id)
+{
+    return &processes[SLOT_OF(id)];
+}
+
+static __always_inline struct watched_loop *loop_at(__u32 id)
+{
+    return &loops[SLOT_OF(id)];
+}
+
+static __always_inline struct watched_loop *live_loop(__u32 id)
+{
+    struct watched_loop *loop = loop_at(id);
+
+    return id && loop->id == id && loop->state.mode != MODE_ENDED ? loop : NULL;
+}
+
+static __always_inline struct watched_loop *find_loop(__u32 process_id, __u64 fd_or_poller)
+{
+    struct loop_key key = {process_id, fd_or_poller};
+    __u32 *id = bpf_map_lookup_elem(&loop_index, &key);
+
+    return id ? live_loop(*id) : NULL;
+}
+
+static __always_inline __u64 read_user_word(const void *unused, __u64 address)
+{
+    __u64 word;
+
+    (void)unused;
+    bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+    return word;
+}
+
+#endif

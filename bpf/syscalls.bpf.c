@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: (MIT OR GPL-2.0-only)
+/*
+ * The system calls that mark a loop's life: polls, eventfd writes, closes and exits.
+ *
+ * This runs for every call on the host, so it tests the number before anything else. There is no
+ * program on the way out: sched.bpf.c sees the end of a wait, for a fraction of that cost.
+ */
+#include "lifecycle.h"
+
+#include <linux/close_range.h>
+
+/* libuv's poll function keeps the loop in a register, or saves it this near the stack's top. */
+#define STACK_WORDS_SEARCHED 96
+
+int try_libuv_address(__u32 loop_id, __u64 address);
+int take_loop(int fd);
+
+__noinline int try_libuv_address(__u32 loop_id, __u64 address)
+{
+    struct watched_loop *loop = loop_at(loop_id);
+    struct loop_identity identity;
+
+    if (!identify_libuv(read_user_word, NULL, address, &identity) ||
+        identity.fd != loop->identity.fd)
+        return false;
+    loop->identity = identity;
+    return true;
+}
+
+/* Finds the structure behind a poll, so that even a short-lived loop has its ref counts. */
+static __always_inline void identify(struct watched_loop *loop, const struct pt_regs *regs)
+{
+    __u64 record = read_user_word(NULL, SYSCALL_ARG2(regs) - sizeof(__u64));
+    struct loop_identity identity;
+
+    loop->identified = true;
+    if (identify_libloop(read_user_word, NULL, record, &identity) &&
+        identity.fd == loop->identity.fd) {
+        loop->identity = identity;
+        return;
+    }
+    if ((int)SYSCALL_ARG3(regs) != UV_POLL_BATCH)
+        return;
+
+    __u64 registers[] = {CALLEE_SAVED_REGISTERS(regs)};
+    for (__u32 i = 0; i < sizeof(registers) / sizeof(registers[0]); i++)
+        if (try_libuv_address(loop->id, registers[i]))
+            return;
+    __u64 stack = PT_REGS_SP(regs);
+    for (__u32 i = 0; i < STACK_WORDS_SEARCHED; i++)
+        if (try_libuv_address(loop->id, read_user_word(NULL, stack + i * sizeof(__u64))))
+            return;
+}
+
+/* Makes this descriptor's loop the current thread's. Returns its id, or 0. */
+__noinline int take_loop(int fd)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_of(task);
+
+    if (!thread)
+        return 0;
+    struct watched_loop *loop =
+        find_loop(thread->process_id, fd) ?: loop_open(task, thread, fd, true);
+    if (!loop)
+        return 0;
+
+    if (loop->tid != thread->tid && !loop->shared) {
+        /* libuv and libloop have one driver at a time, so a new thread has taken over. */
+        if (loop->identity.kind == KIND_EPOLL && !loop->presumed) {
+            loop->shared = true;
+        } else {
+            loop->tid = thread->tid;
+            thread_drives_loop(thread, loop->id);
+        }
+    }
+    loop->presumed = false;
+    loop->host_poller = file_poller(task_file(task, fd));
+    thread->loop_id = loop->id;
+    return loop->id;
+}
+
+static __always_inline void on_epoll_wait(struct thread *thread, const struct pt_regs *regs)
+{
+    int fd = SYSCALL_ARG1(regs);
+    struct watched_loop *loop = live_loop(thread->loop_id);
+
+    if (!loop || loop->identity.fd != fd || (loop->tid != thread->tid && !loop->shared)) {
+        loop = live_loop(take_loop(fd));
+        if (!loop)
+            return;
+    }
+    if (!loop->identified)
+        identify(loop, regs);
+    loop_polls(loop->id);
+}
+
+static __always_inline void on_eventfd_write(struct task_struct *task, struct thread *thread,
+                                             int fd)
+{
+    struct file *file = task_file(task, fd);
+    __u64 eventfd = anon_file_object(file, ANON_EVENTFD);
+
+    if (!eventfd)
+        return;
+    struct watched_loop *loop = find_loop(thread->process_id, file_poller(file) ?: (__u64)fd);
+    if (!loop || loop->state.mode == MODE_STARTING)
+        return;
+
+    /* An earlier write that is still unread has waited longer. */
+    if (loop->wake_sent_at && eventfd_is_signalled(loop->wake_eventfd))
+        return;
+    loop->wake_eventfd = eventfd;
+    WRITE_ONCE(loop->wake_sent_at, loop->tid == thread->tid ? 0 : bpf_ktime_get_ns());
+}
+
+static __always_inline void on_close(struct thread *thread, int fd)
+{
+    struct watched_loop *loop = fd >= 0 ? find_loop(thread->process_id, fd) : NULL;
+
+    if (loop)
+        loop_end(loop->id);
+}
+
+static __always_inline struct thread *calling_thread(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    return in_compat_syscall(task) ? NULL : thread_of(task);
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_syscall, const struct pt_regs *regs, long number)
+{
+    struct thread *thread;
+
+    switch (number) {
+    CASE_EPOLL_WAITS:
+        thread = calling_thread();
+        if (thread)
+            on_epoll_wait(thread, regs);
+        break;
+    case __NR_write:
+        thread = SYSCALL_ARG3(regs) == sizeof(__u64) ? calling_thread() : NULL;
+        if (thread)
+            on_eventfd_write(bpf_get_current_task_btf(), thread, SYSCALL_ARG1(regs));
+        break;
+    case __NR_close:
+        thread = calling_thread();
+        if (thread)
+            on_close(thread, SYSCALL_ARG1(regs));
+        break;
+    CASE_DUPS_ONTO_ARG2:
+        thread = calling_thread();
+        if (thread && (int)SYSCALL_ARG1(regs) != (int)SYSCALL_ARG2(regs))
+            on_close(thread, SYSCALL_ARG2(regs));
+        break;
+    case __NR_close_range:
+        if (calling_thread() && !(SYSCALL_ARG3(regs) & CLOSE_RANGE_CLOEXEC))
+            thread_ends_loops(SYSCALL_ARG1(regs), SYSCALL_ARG2(regs));
+        break;
+    case __NR_exit:
+    case __NR_exit_group:
+        /* The journal can still be read here; at the exit tracepoint it may be gone. */
+        if (calling_thread())
+            thread_ends_loops(0, ~0U);
+        break;
+    default:
+        break;
+    }
+    return 0;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Which sleeps are a loop's waits. */
+#ifndef BPF_WAIT_H
+#define BPF_WAIT_H
+
+#include "lifecycle.h"
+
+enum sleep_kind {
+    SLEEP_NONE,
+    SLEEP_EPOLL,
+    SLEEP_POLL, /* or select */
+};
+
+static __always_inline enum sleep_kind task_sleep_kind(struct task_struct *task)
+{
+    if (!(task->__state & TASK_INTERRUPTIBLE) || in_compat_syscall(task))
+        return SLEEP_NONE;
+
+    switch (syscall_in_progress((struct pt_regs *)bpf_task_pt_regs(task))) {
+    CASE_EPOLL_WAITS:
+        return SLEEP_EPOLL;
+    CASE_OTHER_WAITS:
+        return SLEEP_POLL;
+    default:
+        return SLEEP_NONE;
+    }
+}
+
+/* The descriptor that a task asleep in epoll waits on. */
+static __always_inline int task_epoll_fd(struct task_struct *task)
+{
+    return SYSCALL_ARG1((struct pt_regs *)bpf_task_pt_regs(task));
+}
+
+/* Returns the loop whose wait a sleep in poll() or select() is, if any. */
+static __always_inline struct watched_loop *loop_waiting_in_poll(struct thread *thread)
+{
+    for (int i = 0; i < LOOPS_PER_THREAD; i++) {
+        struct watched_loop *loop = driven_loop(thread, i);
+        if (!loop)
+            continue;
+        if (loop->in_poll_call)
+            return loop;
+        if (loop->poller && !loop->host_poller && poller_is_watched(loop->poller)) {
+            loop->embedded = true;
+            return loop;
+        }
+    }
+    return NULL;
+}
+
+#endif

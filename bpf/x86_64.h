@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* Registers and system call numbers. Included by kernel.h. */
+#ifndef BPF_X86_64_H
+#define BPF_X86_64_H
+
+#include <asm/ptrace.h>
+#include <asm/unistd_64.h>
+#include <linux/errno.h>
+
+#include <bpf/bpf_tracing.h>
+
+#define TS_COMPAT 0x2
+
+#define SYSCALL_ARG1(regs) ((regs)->rdi)
+#define SYSCALL_ARG2(regs) ((regs)->rsi)
+#define SYSCALL_ARG3(regs) ((regs)->rdx)
+
+#define CALLEE_SAVED_REGISTERS(regs)                                                               \
+    (regs)->rbx, (regs)->rbp, (regs)->r12, (regs)->r13, (regs)->r14, (regs)->r15
+
+#define CASE_EPOLL_WAITS                                                                           \
+    case __NR_epoll_wait:                                                                          \
+    case __NR_epoll_pwait:                                                                         \
+    case __NR_epoll_pwait2
+
+#define CASE_OTHER_WAITS                                                                           \
+    case __NR_poll:                                                                                \
+    case __NR_ppoll:                                                                               \
+    case __NR_select:                                                                              \
+    case __NR_pselect6
+
+#define CASE_DUPS_ONTO_ARG2                                                                        \
+    case __NR_dup2:                                                                                \
+    case __NR_dup3
+
+/* 32-bit calls have other numbers. */
+static __always_inline bool in_compat_syscall(const struct task_struct *task)
+{
+    return task->thread_info.status & TS_COMPAT;
+}
+
+/* The call that has begun and has no result yet, or -1. */
+static __always_inline long syscall_in_progress(const struct pt_regs *regs)
+{
+    return (long)regs->rax == -ENOSYS ? (long)regs->orig_rax : -1;
+}
+
+#endif

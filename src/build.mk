@@ -1,0 +1,16 @@
+LIBRARIES := libbpf libelf jansson
+COLLECTOR_CFLAGS = -Isrc -I. -Iloop/include -isystem build/bpf $(shell pkg-config --cflags $(LIBRARIES))
+COLLECTOR_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread -lm
+
+COLLECTOR_SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
+COLLECTOR_OBJECTS := $(COLLECTOR_SOURCES:%.c=build/%.o)
+PROGRAMS += build/loopsnoop
+
+build/src/%.o: src/%.c | dependencies
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) -c $< -o $@
+
+build/src/collect/kernel.o: $(BPF_SKELETON)
+
+build/loopsnoop: build/src/main.o $(COLLECTOR_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -o $@

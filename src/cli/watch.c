@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: MIT
+#include "cli/watch.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "model/units.h"
+#include "target/launch.h"
+#include "target/process.h"
+
+#define NEVER UINT64_MAX
+
+/* Without -d, a process gets this long to show a loop. */
+#define PATIENCE (2 * SECOND)
+
+enum ending {
+    STILL_WATCHING,
+    TIME_IS_UP,
+    INTERRUPTED,
+    TARGET_EXITED,
+    SINK_CLOSED,
+};
+
+struct session {
+    const struct options *options;
+    interval_sink *sink;
+    void *context;
+    struct collector *collector;
+    struct launch launch;
+    int signals;
+    int pidfd;
+    uint64_t watched_ns;
+    bool saw_loop;
+};
+
+static int catch_signals(void)
+{
+    struct sigaction hangup;
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGPIPE);
+    /* Under nohup it stays ignored. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&set, SIGHUP);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+/* Each probed process takes a few descriptors. */
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int begin(struct session *session, struct error *error)
+{
+    const struct options *options = session->options;
+    struct launch *launch = &session->launch;
+
+    session->collector = collector_open(&options->collect, error);
+    if (!session->collector)
+        return -1;
+    if (options->command ? launch_fork(launch, options->command, error)
+                         : (session->pidfd = process_attach(options->pid, error)) < 0)
+        return -1;
+
+    /* After the fork, so that a command keeps the limit that it would have had. */
+    raise_file_limit();
+    if (collector_watch(session->collector, options->pid ?: launch->pid, error))
+        return -1;
+    if (!options->command)
+        return 0;
+
+    if (launch_exec(launch, error))
+        return -1;
+    if (launch->held)
+        collector_prepare_command(session->collector);
+    launch_release(launch);
+    return 0;
+}
+
+static enum ending await(struct session *session, uint64_t deadline)
+{
+    uint64_t wait = saturating_sub(deadline, collector_now(session->collector));
+    struct pollfd fds[] = {
+        {.fd = session->pidfd, .events = POLLIN},
+        {.fd = session->signals, .events = POLLIN},
+        {.fd = collector_fd(session->collector), .events = POLLIN},
+    };
+    struct signalfd_siginfo signal;
+
+    ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
+    while (fds[1].revents && read(session->signals, &signal, sizeof(signal)) == sizeof(signal)) {
+        if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE)
+            return INTERRUPTED;
+    }
+    bool exited = session->options->command ? launch_reap(&session->launch) : fds[0].revents;
+    return exited ? TARGET_EXITED : STILL_WATCHING;
+}
+
+static bool deliver(struct session *session, bool is_last)
+{
+    struct interval interval;
+    bool wanted = true;
+
+    collector_take(session->collector, &interval);
+    session->watched_ns += interval.duration_ns;
+    session->saw_loop |= interval.loop_count > 0;
+    /* A run with no loop at all ends in an error instead. */
+    if (interval.loop_count || !is_last || interval.lost)
+        wanted = session->sink(session->context, &interval);
+    interval_clear(&interval);
+    return wanted;
+}
+
+static enum ending run(struct session *session)
+{
+    const struct options *options = session->options;
+    uint64_t start = collector_started_at(session->collector);
+    uint64_t end = options->duration ? start + options->duration : NEVER;
+    uint64_t report_at = options->interval ? start + options->interval : NEVER;
+    bool impatient = options->pid && !options->duration;
+
+    for (;;) {
+        uint64_t work_at = collector_work(session->collector);
+        enum ending ending = await(session, MIN(work_at, MIN(report_at, end)));
+        uint64_t now = collector_now(session->collector);
+
+        if (ending != STILL_WATCHING)
+            return ending;
+        if (now >= end ||
+            (impatient && now >= start + PATIENCE && !collector_has_seen_loop(session->collector)))
+            return TIME_IS_UP;
+        if (now >= report_at) {
+            if (!deliver(session, false))
+                return SINK_CLOSED;
+            report_at += (1 + (now - report_at) / options->interval) * options->interval;
+        }
+    }
+}
+
+static int conclude(const struct session *session, enum ending ending)
+{
+    const struct options *options = session->options;
+    struct label watched = format_duration(session->watched_ns);
+    int status = options->command && ending == TARGET_EXITED ? session->launch.status : STATUS_OK;
+
+    if (ending == SINK_CLOSED)
+        return status;
+    if (!session->saw_loop && options->command)
+        return complain(status ?: STATUS_CANNOT_OBSERVE,
+                        "%s ran no event loop in %s; give a command that waits on epoll, such as a "
+                        "Node server",
+                        options->command[0], watched.text);
+    if (!session->saw_loop)
+        return complain(STATUS_CANNOT_OBSERVE,
+                        "process %d and its children ran no event loop in %s; check the pid, or "
+                        "wait longer with -d",
+                        options->pid, watched.text);
+    if (options->pid && ending == TARGET_EXITED)
+        complain(status,
+                 "process %d exited after %s, so the figures end there; to watch its next "
+                 "run from the start, use -- COMMAND",
+                 options->pid, watched.text);
+    return status;
+}
+
+int watch(const struct options *options, interval_sink *sink, void *context)
+{
+    struct session session = {options, sink, context, .signals = catch_signals(), .pidfd = -1};
+    enum ending ending = STILL_WATCHING;
+    struct error error;
+    int status;
+
+    if (begin(&session, &error)) {
+        status = complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
+    } else {
+        if (options->pid && !options->duration && !options->interval && isatty(STDERR_FILENO))
+            fprintf(stderr, "Watching process %d; Ctrl-C shows the result.\n", options->pid);
+        ending = run(&session);
+        if (ending != SINK_CLOSED)
+            deliver(&session, true);
+        status = conclude(&session, ending);
+    }
+
+    if (session.launch.pid && ending != TARGET_EXITED)
+        launch_end(&session.launch);
+    if (session.collector)
+        collector_close(session.collector);
+    return status;
+}

@@ -1,0 +1,361 @@
+// SPDX-License-Identifier: MIT
+#include "collect/collector.h"
+
+#include <stdlib.h>
+
+#include "collect/describe.h"
+#include "runtime/discover.h"
+
+#define TEND_PERIOD (50 * MILLISECOND)
+
+/* Its last threads can still be ending their loops when a process is marked as ended. */
+#define EXIT_SETTLING (100 * MILLISECOND)
+
+struct collector {
+    struct collector_options options;
+    struct kernel kernel;
+    LIST_HEAD(, tracked_process) process_list;
+    struct tracked_process *processes[MAX_SLOTS];
+    struct tracked_loop *loops[MAX_SLOTS];
+
+    uint64_t watch_start;
+    uint64_t interval_start;
+    uint64_t tend_at;
+    uint64_t lost_before;
+    size_t new_slots;       /* since the last drain, which is what frees them */
+    struct interval ending; /* so far, the loops that have ended */
+    bool bank_filling;
+    bool has_stale_jobs;
+    bool has_seen_loop;
+};
+
+static void tend(struct collector *collector, struct tracked_process *process)
+{
+    collector->has_stale_jobs |= tracked_process_tend(process, &collector->kernel);
+}
+
+static void track_process(struct collector *collector, uint32_t slot)
+{
+    struct tracked_process *process = tracked_process_new(
+        &collector->kernel.processes[slot], collector->options.budget, collector_now(collector));
+
+    collector->processes[slot] = process;
+    LIST_INSERT_HEAD(&collector->process_list, process, others);
+}
+
+static void track_loop(struct collector *collector, uint32_t slot)
+{
+    struct watched_loop *watched = &collector->kernel.loops[slot];
+    struct tracked_process *process = collector->processes[SLOT_OF(watched->process_id)];
+    struct tracked_loop *loop = allocate(1, sizeof(*loop));
+
+    loop->watched = watched;
+    collector->loops[slot] = loop;
+    collector->has_seen_loop = true;
+    LIST_INSERT_HEAD(&process->loops, loop, siblings);
+    tracked_process_expect_library(process);
+    tend(collector, process);
+}
+
+static void on_event(void *context, const struct event *event)
+{
+    struct collector *collector = context;
+    uint32_t slot = SLOT_OF(event->id);
+
+    switch (event->kind) {
+    case EVENT_PROCESS_STARTED:
+        track_process(collector, slot);
+        collector->new_slots++;
+        break;
+    case EVENT_LOOP_OPENED:
+        track_loop(collector, slot);
+        collector->new_slots++;
+        break;
+    case EVENT_BUDGET_SPENT:
+        if (collector->processes[slot])
+            tend(collector, collector->processes[slot]);
+        break;
+    default:
+        collector->bank_filling = true;
+        break;
+    }
+}
+
+static void on_row(void *context, const struct row *row)
+{
+    struct collector *collector = context;
+    struct tracked_loop *loop = collector->loops[SLOT_OF(ROW_KEY_LOOP(row->key))];
+
+    if (loop && loop->watched->id == ROW_KEY_LOOP(row->key))
+        tracked_loop_add_row(loop, row);
+}
+
+static void add_to_interval(struct collector *collector, struct tracked_process *process,
+                            struct loop_stats *stats)
+{
+    process->has_shown_loop |= !stats->helper;
+    if (stats->helper && !collector->options.keep_helpers && !loop_stats_matter(stats)) {
+        collector->ending.folded++;
+        loop_stats_clear(stats);
+    } else {
+        interval_add(&collector->ending, stats);
+    }
+}
+
+static void report_loop(struct collector *collector, struct tracked_process *process,
+                        struct tracked_loop *loop, const struct loop_state *state, uint64_t now)
+{
+    const struct watched_loop *watched = loop->watched;
+    struct loop_stats stats = {.poller = watched->poller, .host_poller = watched->host_poller};
+
+    tracked_loop_take(loop, state, (struct window){collector->interval_start, now}, &stats);
+    if (state->mode == MODE_UNSEEN || (stats.ended && !stats.observed_ns)) {
+        loop_stats_clear(&stats);
+        return;
+    }
+    describe_loop(process, watched, collector->watch_start, now, &stats);
+    add_to_interval(collector, process, &stats);
+}
+
+/* Node that is still in its main script has a loop for certain, though none has shown itself. */
+static void report_unstarted_node(struct collector *collector, struct tracked_process *process,
+                                  uint64_t now)
+{
+    struct watched_loop awaited = {
+        .tid = process->watched->pid,
+        .thread_started_at = process->watched->started_at,
+        .identity = {.kind = KIND_LIBUV, .has_check_handle = true},
+    };
+
+    if (process->program.code.is_node && !process->has_shown_loop && !process->watched->ended_at)
+        report_loop(collector, process, &(struct tracked_loop){.watched = &awaited},
+                    &(struct loop_state){.mode = MODE_STARTING}, now);
+}
+
+static void forget_loop(struct collector *collector, struct tracked_loop *loop)
+{
+    collector->loops[SLOT_OF(loop->watched->id)] = NULL;
+    kernel_free_loop(&collector->kernel, loop->watched);
+    LIST_REMOVE(loop, siblings);
+    free(loop);
+}
+
+static void forget_process(struct collector *collector, struct tracked_process *process)
+{
+    collector->processes[SLOT_OF(process->watched->id)] = NULL;
+    collector->has_stale_jobs |= process->probed;
+    kernel_free_process(&collector->kernel, process->watched);
+    LIST_REMOVE(process, others);
+    tracked_process_free(process);
+}
+
+/* Reports the loops that have ended and, at the end of an interval, the others too. */
+static void settle_process(struct collector *collector, struct tracked_process *process,
+                           uint64_t now, bool interval_ends)
+{
+    uint64_t ended_at = process->watched->ended_at;
+    bool gone = ended_at && ended_at + EXIT_SETTLING < now;
+
+    tracked_process_report_gap(process, (struct window){collector->interval_start, now});
+    for (struct tracked_loop *loop = LIST_FIRST(&process->loops), *next; loop; loop = next) {
+        struct loop_state state = kernel_loop_state(&collector->kernel, loop->watched);
+        next = LIST_NEXT(loop, siblings);
+        if (state.mode != MODE_ENDED && (gone || (ended_at && loop->watched->shared)))
+            state = (struct loop_state){ended_at, state.iterations, MODE_ENDED};
+
+        if (state.mode == MODE_ENDED || interval_ends)
+            report_loop(collector, process, loop, &state, now);
+        if (state.mode == MODE_ENDED)
+            forget_loop(collector, loop);
+    }
+    if (interval_ends)
+        report_unstarted_node(collector, process, now);
+    if (gone)
+        forget_process(collector, process);
+}
+
+static uint64_t drain(struct collector *collector, bool interval_ends)
+{
+    uint64_t now = kernel_next_epoch(&collector->kernel);
+
+    collector->bank_filling = false;
+    collector->new_slots = 0;
+    kernel_read_events(&collector->kernel);
+    kernel_take_rows(&collector->kernel, on_row);
+    for (struct tracked_process *process = LIST_FIRST(&collector->process_list), *next; process;
+         process = next) {
+        next = LIST_NEXT(process, others);
+        settle_process(collector, process, now, interval_ends);
+    }
+    return now;
+}
+
+struct collector *collector_open(const struct collector_options *options, struct error *error)
+{
+    struct collector *collector = allocate(1, sizeof(*collector));
+
+    collector->options = *options;
+    collector->kernel = (struct kernel){
+        .verbose = options->verbose,
+        .phases_from_probes = options->phases_from_probes,
+        .on_event = on_event,
+        .context = collector,
+    };
+    if (kernel_open(&collector->kernel, error)) {
+        collector_close(collector);
+        return NULL;
+    }
+    return collector;
+}
+
+void collector_close(struct collector *collector)
+{
+    for (size_t slot = 0; slot < MAX_SLOTS; slot++) {
+        if (collector->loops[slot])
+            tracked_loop_clear(collector->loops[slot]);
+        free(collector->loops[slot]);
+        if (collector->processes[slot])
+            tracked_process_free(collector->processes[slot]);
+    }
+    uprobes_wait();
+    kernel_close(&collector->kernel);
+    interval_clear(&collector->ending);
+    free(collector);
+}
+
+int collector_try_uprobes(struct collector *collector, struct error *error)
+{
+    int result = uprobes_try(&collector->kernel);
+
+    return result ? fail(error, "%s", uprobes_explain(result)) : 0;
+}
+
+/* `threads` are all of one process that is already running. */
+static void adopt_process(struct collector *collector, const struct thread_report *threads,
+                          size_t count)
+{
+    struct tracked_process *process = collector->processes[SLOT_OF(threads->process_id)];
+    struct thread_glimpse *glimpses = allocate(count, sizeof(*glimpses));
+    struct thread_claims *claims = allocate(count, sizeof(*claims));
+    struct maps maps = {0};
+
+    for (size_t i = 0; i < count; i++)
+        glimpses[i] = threads[i].glimpse;
+    if (threads->process_id && maps_read(&maps, process->watched->pid)) {
+        tracked_process_examine(process, &collector->kernel, &maps);
+        discover_loops(&process->program, &maps, glimpses, claims, count);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (claims[i].count)
+            kernel_claim(&collector->kernel, glimpses[i].tid, &claims[i]);
+    maps_clear(&maps);
+    free(claims);
+    free(glimpses);
+}
+
+/* What happened while probes were going in belongs to no interval. */
+static void start_first_interval(struct collector *collector)
+{
+    struct interval setup = {0};
+    struct tracked_process *process;
+
+    kernel_read_events(&collector->kernel);
+    collector->interval_start = collector_now(collector);
+    if (collector->has_seen_loop)
+        collector_take(collector, &setup);
+    interval_clear(&setup);
+    collector->lost_before = 0;
+    collector->watch_start = collector->interval_start;
+    LIST_FOREACH(process, &collector->process_list, others)
+        process->had_loop_at_start = process->has_shown_loop;
+}
+
+int collector_watch(struct collector *collector, pid_t pid, struct error *error)
+{
+    struct thread_report *threads;
+    size_t count;
+
+    if (kernel_watch(&collector->kernel, pid, &threads, &count, error))
+        return -1;
+    kernel_read_events(&collector->kernel);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && threads[end].process_id == threads[first].process_id)
+            end++;
+        adopt_process(collector, threads + first, end - first);
+    }
+    free(threads);
+    if (kernel_open_quiet_loops(&collector->kernel, error))
+        return -1;
+    start_first_interval(collector);
+    return 0;
+}
+
+void collector_prepare_command(struct collector *collector)
+{
+    struct maps maps;
+
+    kernel_read_events(&collector->kernel);
+    struct tracked_process *newest = LIST_FIRST(&collector->process_list);
+    if (!newest)
+        return;
+    if (maps_read(&maps, newest->watched->pid))
+        tracked_process_examine(newest, &collector->kernel, &maps);
+    maps_clear(&maps);
+    start_first_interval(collector);
+    newest->released_at = collector->watch_start;
+}
+
+uint64_t collector_started_at(const struct collector *collector)
+{
+    return collector->watch_start;
+}
+
+uint64_t collector_now(const struct collector *collector)
+{
+    return kernel_now(&collector->kernel);
+}
+
+int collector_fd(const struct collector *collector)
+{
+    return kernel_event_fd(&collector->kernel);
+}
+
+uint64_t collector_work(struct collector *collector)
+{
+    struct tracked_process *process;
+
+    kernel_read_events(&collector->kernel);
+    if (collector->bank_filling || collector->new_slots > MAX_SLOTS / 8)
+        drain(collector, false);
+
+    uint64_t now = collector_now(collector);
+    if (now >= collector->tend_at) {
+        LIST_FOREACH(process, &collector->process_list, others)
+            tend(collector, process);
+        if (collector->has_stale_jobs)
+            kernel_forget_stale_jobs(&collector->kernel);
+        collector->has_stale_jobs = false;
+        collector->tend_at = now + TEND_PERIOD;
+    }
+    return collector->tend_at;
+}
+
+bool collector_has_seen_loop(const struct collector *collector)
+{
+    return collector->has_seen_loop;
+}
+
+void collector_take(struct collector *collector, struct interval *interval)
+{
+    uint64_t now = drain(collector, true);
+    uint64_t lost = kernel_lost(&collector->kernel);
+
+    *interval = collector->ending;
+    interval->duration_ns = now - collector->interval_start;
+    interval->lost = lost - collector->lost_before;
+    interval_finish(interval);
+
+    collector->ending = (struct interval){0};
+    collector->interval_start = now;
+    collector->lost_before = lost;
+}

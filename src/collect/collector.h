@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Watches a process and its descendants, and gives their loops' statistics interval by interval. */
+#ifndef COLLECT_COLLECTOR_H
+#define COLLECT_COLLECTOR_H
+
+#include <sys/types.h>
+
+#include "collect/budget.h"
+#include "model/interval.h"
+
+struct collector_options {
+    double budget; /* a share of each process's time, or BUDGET_OFF */
+    bool phases_from_probes;
+    bool keep_helpers;
+    bool verbose;
+};
+
+struct collector;
+
+/* Loads and attaches the BPF programs. Returns NULL on failure. */
+struct collector *collector_open(const struct collector_options *options, struct error *error);
+
+/* Returns once every probe is gone. */
+void collector_close(struct collector *collector);
+
+/* Puts a uprobe on this process and takes it off. */
+int collector_try_uprobes(struct collector *collector, struct error *error);
+
+/* Begins the first interval. */
+int collector_watch(struct collector *collector, pid_t pid, struct error *error);
+
+/*
+ * For a watched child that has just loaded a command and is held: attaches the command's probes,
+ * and begins the first interval anew.
+ */
+void collector_prepare_command(struct collector *collector);
+
+uint64_t collector_started_at(const struct collector *collector);
+uint64_t collector_now(const struct collector *collector);
+
+/* Call collector_work() when this descriptor is readable, and by the time that it last returned. */
+int collector_fd(const struct collector *collector);
+uint64_t collector_work(struct collector *collector);
+
+bool collector_has_seen_loop(const struct collector *collector);
+
+/* Ends the interval and begins the next. The caller clears `interval`. */
+void collector_take(struct collector *collector, struct interval *interval);
+
+#endif

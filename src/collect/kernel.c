@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: MIT
+#include "collect/kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "collect/features.h"
+#include "collect/uprobes.h"
+#include "loopsnoop.skel.h"
+
+#define MIN_ROWS_PER_BANK 8192
+#define ROWS_PER_CPU      512
+
+static int print_libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static int explain_refusal(const char *step, struct error *error)
+{
+    if (errno == EPERM || errno == ENOSYS)
+        return fail(error,
+                    "not allowed to %s (%m); run it as the host's root, outside any seccomp "
+                    "filter or kernel lockdown",
+                    step);
+    return fail(error, "could not %s (%m); run it with --verbose to see why", step);
+}
+
+static int pass_event(void *context, void *event, size_t size)
+{
+    struct kernel *kernel = context;
+
+    (void)size;
+    kernel->on_event(kernel->context, event);
+    return 0;
+}
+
+static size_t rows_size(const struct kernel *kernel)
+{
+    return 2 * sizeof(struct row) * kernel->rows_per_bank;
+}
+
+static int load(struct kernel *kernel)
+{
+    struct loopsnoop_bpf *skeleton = loopsnoop_bpf__open();
+
+    if (!skeleton)
+        return -1;
+    kernel->skeleton = skeleton;
+    kernel->libuv_program = skeleton->progs.on_libuv;
+    kernel->libloop_program = skeleton->progs.on_libloop;
+    kernel->has_uprobe_multi = uprobes_prefer_multi(kernel->libuv_program);
+
+    /* A bank must not fill in the few milliseconds that a switch takes. */
+    kernel->rows_per_bank = MIN_ROWS_PER_BANK;
+    while (kernel->rows_per_bank < ROWS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
+        kernel->rows_per_bank *= 2;
+    skeleton->rodata->rows_per_bank = kernel->rows_per_bank;
+    skeleton->rodata->phases_from_probes = kernel->phases_from_probes;
+    bpf_map__set_max_entries(skeleton->maps.rows, 2 * kernel->rows_per_bank);
+    bpf_program__set_autoattach(skeleton->progs.mark_tasks, false);
+    bpf_program__set_autoattach(skeleton->progs.open_quiet_loops, false);
+    return loopsnoop_bpf__load(skeleton);
+}
+
+static int open_maps(struct kernel *kernel)
+{
+    struct loopsnoop_bpf *skeleton = kernel->skeleton;
+    LIBBPF_OPTS(bpf_map_create_opts, outer,
+                .inner_map_fd = bpf_map__fd(skeleton->maps.freed_loops));
+
+    kernel->processes = skeleton->bss->processes;
+    kernel->loops = skeleton->bss->loops;
+    kernel->events = ring_buffer__new(bpf_map__fd(skeleton->maps.events), pass_event, kernel, NULL);
+    kernel->barrier_map =
+        bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "barrier", sizeof(int), sizeof(int), 1, &outer);
+    if (!kernel->events || kernel->barrier_map < 0)
+        return -1;
+
+    void *rows = mmap(NULL, rows_size(kernel), PROT_READ | PROT_WRITE, MAP_SHARED,
+                      bpf_map__fd(skeleton->maps.rows), 0);
+    if (rows == MAP_FAILED)
+        return -1;
+    kernel->rows = rows;
+    return 0;
+}
+
+int kernel_open(struct kernel *kernel, struct error *error)
+{
+    kernel->barrier_map = -1;
+    libbpf_set_print(kernel->verbose ? print_libbpf_log : NULL);
+    if (require_kernel_version(error) || require_bpf_privileges(error) || require_btf(error))
+        return -1;
+    if (load(kernel) || open_maps(kernel))
+        return explain_refusal("load the BPF programs", error);
+    if (loopsnoop_bpf__attach(kernel->skeleton))
+        return explain_refusal("attach to the kernel's tracepoints", error);
+    return 0;
+}
+
+void kernel_close(struct kernel *kernel)
+{
+    if (kernel->rows)
+        munmap(kernel->rows, rows_size(kernel));
+    if (kernel->barrier_map >= 0)
+        close(kernel->barrier_map);
+    ring_buffer__free(kernel->events);
+    loopsnoop_bpf__destroy(kernel->skeleton);
+}
+
+uint64_t kernel_now(const struct kernel *kernel)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec - kernel->skeleton->bss->collector_clock_offset;
+}
+
+int kernel_event_fd(const struct kernel *kernel)
+{
+    return bpf_map__fd(kernel->skeleton->maps.events);
+}
+
+void kernel_read_events(struct kernel *kernel)
+{
+    ring_buffer__consume(kernel->events);
+}
+
+uint64_t kernel_lost(const struct kernel *kernel)
+{
+    uint64_t lost = kernel->skeleton->bss->lost;
+    struct bpf_program *program;
+
+    /* The kernel skips a program that is already running on that CPU. */
+    bpf_object__for_each_program(program, kernel->skeleton->obj)
+    {
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof(info);
+        bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+        lost += info.recursion_misses;
+    }
+    return lost;
+}
+
+/* Runs a program on every task, and collects what it writes. */
+static int visit_tasks(struct bpf_program *program, char **output, size_t *size)
+{
+    struct bpf_link *link = bpf_program__attach_iter(program, NULL);
+    int iterator = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    FILE *stream = must(open_memstream(output, size));
+    char buffer[4096];
+    ssize_t length = -1;
+
+    /* EAGAIN follows a long run of tasks with no output. */
+    while (iterator >= 0 && (length = read(iterator, buffer, sizeof(buffer))) != 0 &&
+           (length > 0 || errno == EAGAIN))
+        fwrite(buffer, 1, MAX(length, 0), stream);
+    int failure = errno;
+    fclose(stream);
+    if (iterator >= 0)
+        close(iterator);
+    bpf_link__destroy(link);
+    errno = failure;
+    return length ? -1 : 0;
+}
+
+static int compare_reports(const void *left, const void *right)
+{
+    const struct thread_report *a = left;
+    const struct thread_report *b = right;
+
+    return (a->process_id > b->process_id) - (a->process_id < b->process_id);
+}
+
+int kernel_watch(struct kernel *kernel, pid_t root, struct thread_report **threads, size_t *count,
+                 struct error *error)
+{
+    char *output;
+    size_t size;
+
+    kernel->skeleton->bss->root_pid = root;
+    if (visit_tasks(kernel->skeleton->progs.mark_tasks, &output, &size)) {
+        free(output);
+        return explain_refusal("list the threads", error);
+    }
+    *threads = (struct thread_report *)output;
+    *count = size / sizeof(**threads);
+    qsort(*threads, *count, sizeof(**threads), compare_reports);
+    return 0;
+}
+
+void kernel_claim(struct kernel *kernel, uint32_t tid, const struct thread_claims *claims)
+{
+    if (bpf_map_update_elem(bpf_map__fd(kernel->skeleton->maps.claims), &tid, claims, BPF_ANY))
+        __atomic_fetch_add(&kernel->skeleton->bss->lost, 1, __ATOMIC_RELAXED);
+}
+
+int kernel_open_quiet_loops(struct kernel *kernel, struct error *error)
+{
+    char *output;
+    size_t size;
+    int result = visit_tasks(kernel->skeleton->progs.open_quiet_loops, &output, &size);
+
+    free(output);
+    return result ? explain_refusal("list the threads", error) : 0;
+}
+
+uint64_t kernel_next_epoch(struct kernel *kernel)
+{
+    int key = 0;
+    int inner = bpf_map__fd(kernel->skeleton->maps.freed_loops);
+
+    __atomic_fetch_add(&kernel->skeleton->bss->epoch, 1, __ATOMIC_SEQ_CST);
+    uint64_t now = kernel_now(kernel);
+    /* An update of a map of maps returns only when all programs that were running have ended. */
+    bpf_map_update_elem(kernel->barrier_map, &key, &inner, BPF_ANY);
+    return now;
+}
+
+void kernel_take_rows(struct kernel *kernel, void (*take)(void *context, const struct row *row))
+{
+    uint32_t bank = (kernel->skeleton->bss->epoch + 1) % 2;
+    struct row *row = kernel->rows + bank * kernel->rows_per_bank;
+
+    for (uint32_t *used = &kernel->skeleton->bss->rows_used[bank]; *used; row++) {
+        if (row->key) {
+            take(kernel->context, row);
+            memset(row, 0, sizeof(*row));
+            --*used;
+        }
+    }
+}
+
+struct loop_state kernel_loop_state(const struct kernel *kernel, const struct watched_loop *loop)
+{
+    struct loop_state state = loop->state;
+
+    /* BPF moves the loop to the new epoch before it changes the state. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+    if (__atomic_load_n(&loop->epoch, __ATOMIC_ACQUIRE) == kernel->skeleton->bss->epoch)
+        return loop->state_before_epoch;
+    return state;
+}
+
+static void free_id(struct bpf_map *queue, uint32_t id)
+{
+    uint32_t next = id + MAX_SLOTS <= INT32_MAX ? id + MAX_SLOTS : SLOT_OF(id) + MAX_SLOTS;
+
+    bpf_map_update_elem(bpf_map__fd(queue), NULL, &next, BPF_ANY);
+}
+
+void kernel_free_loop(struct kernel *kernel, struct watched_loop *loop)
+{
+    uint32_t id = loop->id;
+
+    /* BPF does not end a loop that had no one thread; its process has gone. */
+    if (loop->state.mode != MODE_ENDED) {
+        int index = bpf_map__fd(kernel->skeleton->maps.loop_index);
+        bpf_map_delete_elem(index, &(struct loop_key){loop->process_id, loop->identity.fd});
+        bpf_map_delete_elem(index, &(struct loop_key){loop->process_id, loop->poller});
+    }
+    memset(loop, 0, sizeof(*loop));
+    free_id(kernel->skeleton->maps.freed_loops, id);
+}
+
+void kernel_free_process(struct kernel *kernel, struct watched_process *process)
+{
+    uint32_t id = process->id;
+
+    memset(process, 0, sizeof(*process));
+    free_id(kernel->skeleton->maps.freed_processes, id);
+}
+
+void kernel_forget_stale_jobs(struct kernel *kernel)
+{
+    int jobs = bpf_map__fd(kernel->skeleton->maps.jobs);
+    struct job_key next;
+    bool more = bpf_map_get_next_key(jobs, NULL, &next) == 0;
+
+    /* A key that BPF deletes meanwhile sends the walk back to the start, so bound it. */
+    for (int steps = 0; more && steps < 2 * MAX_POOL_JOBS; steps++) {
+        struct job_key key = next;
+        const struct watched_process *process = &kernel->processes[SLOT_OF(key.process_id)];
+        more = bpf_map_get_next_key(jobs, &key, &next) == 0;
+        if (process->id != key.process_id || process->probe_generation != key.probe_generation)
+            bpf_map_delete_elem(jobs, &key);
+    }
+}

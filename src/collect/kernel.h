@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* The BPF programs, loaded and attached, and their maps. */
+#ifndef COLLECT_KERNEL_H
+#define COLLECT_KERNEL_H
+
+#include <sys/types.h>
+
+#include "bpf/shared.h"
+#include "model/base.h"
+
+struct kernel {
+    /* Set these, and zero the rest, before kernel_open(). */
+    bool verbose;
+    bool phases_from_probes; /* for libloop: loop:phase instead of the journal */
+    void (*on_event)(void *context, const struct event *event);
+    void *context;
+
+    struct watched_process *processes; /* by slot. BPF writes to these at any time */
+    struct watched_loop *loops;
+    struct bpf_program *libuv_program;
+    struct bpf_program *libloop_program;
+    bool has_uprobe_multi;
+
+    struct loopsnoop_bpf *skeleton;
+    struct ring_buffer *events;
+    struct row *rows;
+    uint32_t rows_per_bank;
+    int barrier_map;
+};
+
+/* Close it even if this fails. */
+int kernel_open(struct kernel *kernel, struct error *error);
+void kernel_close(struct kernel *kernel);
+
+/* The clock that BPF reads: CLOCK_MONOTONIC outside any time namespace. */
+uint64_t kernel_now(const struct kernel *kernel);
+
+int kernel_event_fd(const struct kernel *kernel);
+void kernel_read_events(struct kernel *kernel);
+uint64_t kernel_lost(const struct kernel *kernel);
+
+/* Starts watching a process and its descendants, and lists their threads, process by process. */
+int kernel_watch(struct kernel *kernel, pid_t root, struct thread_report **threads, size_t *count,
+                 struct error *error);
+
+void kernel_claim(struct kernel *kernel, uint32_t tid, const struct thread_claims *claims);
+
+/* Opens the loops that are claimed, and those whose threads are asleep in epoll. */
+int kernel_open_quiet_loops(struct kernel *kernel, struct error *error);
+
+/* Switches banks and waits until no program writes to the old one. Returns the switch's time. */
+uint64_t kernel_next_epoch(struct kernel *kernel);
+
+/* Hands over each row of the old bank, and empties it. */
+void kernel_take_rows(struct kernel *kernel, void (*take)(void *context, const struct row *row));
+
+/* A loop's state at the last switch. */
+struct loop_state kernel_loop_state(const struct kernel *kernel, const struct watched_loop *loop);
+
+/* Makes slots free for reuse. */
+void kernel_free_loop(struct kernel *kernel, struct watched_loop *loop);
+void kernel_free_process(struct kernel *kernel, struct watched_process *process);
+
+/* Drops the pool jobs whose start can no longer be seen, because their probes have gone. */
+void kernel_forget_stale_jobs(struct kernel *kernel);
+
+#endif

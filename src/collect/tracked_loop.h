@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The collector's side of a loop: gathers its rows, and turns them into statistics. */
+#ifndef COLLECT_TRACKED_LOOP_H
+#define COLLECT_TRACKED_LOOP_H
+
+#include <sys/queue.h>
+
+#include "bpf/shared.h"
+#include "model/interval.h"
+
+struct window {
+    uint64_t start;
+    uint64_t end;
+};
+
+struct tracked_loop {
+    LIST_ENTRY(tracked_loop) siblings;
+    struct watched_loop *watched;
+    struct loop_state reported; /* its state at the start of the window */
+
+    /* Since the start of the window: */
+    struct histogram histograms[METRIC_COUNT];
+    struct tally busy_sums;
+    unsigned __int128 busy_squares;
+    uint64_t unprobed_ns;
+};
+
+void tracked_loop_add_row(struct tracked_loop *loop, const struct row *row);
+
+/* Notes a span during which its process had no probes. */
+void tracked_loop_add_gap(struct tracked_loop *loop, struct window gap);
+
+/* Moves the window's measurements into `stats`. `state` is the loop's at the window's end. */
+void tracked_loop_take(struct tracked_loop *loop, const struct loop_state *state,
+                       struct window window, struct loop_stats *stats);
+
+/* Frees what has not been taken. */
+void tracked_loop_clear(struct tracked_loop *loop);
+
+#endif

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "collect/tracked_process.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/*
+ * A process is examined when it opens a loop. A libloop that uses poll(2) is silent until it has
+ * probes, so any process that lasts is also examined from time to time.
+ */
+#define FIRST_EXAMINE_DELAY (50 * MILLISECOND)
+#define MAX_EXAMINE_DELAY   (30 * SECOND)
+#define MIN_EXAMINE_SPACING (10 * MILLISECOND)
+
+struct tracked_process *tracked_process_new(struct watched_process *watched, double budget,
+                                            uint64_t now)
+{
+    struct tracked_process *process = allocate(1, sizeof(*process));
+
+    process->watched = watched;
+    memcpy(process->name, watched->name, sizeof(process->name) - 1);
+    process->examine_delay = FIRST_EXAMINE_DELAY;
+    process->examine_again_at = now + FIRST_EXAMINE_DELAY;
+    process->budget = budget_start(budget, now);
+    return process;
+}
+
+static void let_go(struct tracked_process *process)
+{
+    uprobes_detach(&process->libuv_links);
+    uprobes_detach(&process->libloop_links);
+    program_close_files(&process->program);
+}
+
+void tracked_process_free(struct tracked_process *process)
+{
+    let_go(process);
+    free(process);
+}
+
+void tracked_process_report_gap(struct tracked_process *process, struct window window)
+{
+    struct tracked_loop *loop;
+
+    if (process->probed)
+        return;
+    window.start = MAX(window.start, process->unprobed_since);
+    LIST_FOREACH(loop, &process->loops, siblings)
+        tracked_loop_add_gap(loop, window);
+    process->unprobed_since = MAX(window.start, window.end);
+}
+
+static bool has_probe_sites(const struct program *program)
+{
+    return program->code.libloop.present || program->code.libuv.probe_count;
+}
+
+static int attach_probes(struct tracked_process *process, const struct kernel *kernel)
+{
+    const struct program *program = &process->program;
+    const struct libuv_code *libuv = &program->code.libuv;
+    pid_t pid = process->watched->pid;
+    int result = 0;
+
+    /* libloop's probes cost too little to need the budget, and stay on. */
+    if (program->code.libloop.present && !process->libloop_links.count)
+        result = uprobes_attach_libloop(&process->libloop_links, kernel, pid, program);
+    if (!result && libuv->probe_count)
+        result = uprobes_attach(&process->libuv_links, kernel, pid, program->libuv_fd,
+                                libuv->probes, libuv->probe_count);
+    return result;
+}
+
+static void start_probing(struct tracked_process *process, const struct kernel *kernel)
+{
+    int result = attach_probes(process, kernel);
+
+    if (result) {
+        process->probe_failure = uprobes_explain(result);
+        return;
+    }
+    __atomic_fetch_add(&process->watched->probe_generation, 1, __ATOMIC_RELEASE);
+    tracked_process_report_gap(process, (struct window){0, kernel_now(kernel)});
+    process->probed = true;
+}
+
+static bool tend_probes(struct tracked_process *process, const struct kernel *kernel)
+{
+    struct watched_process *watched = process->watched;
+    uint64_t now = kernel_now(kernel);
+
+    budget_update(&process->budget, watched->probe_cost_ns, now);
+    watched->probe_allowance_ns = process->budget.allowance_ns;
+
+    if (process->probed && watched->probe_generation % 2 == 0) {
+        uprobes_detach(&process->libuv_links);
+        process->probed = false;
+        process->unprobed_since = MIN(watched->probes_stopped_at, now);
+        return true;
+    }
+    if (!process->probed && !process->probe_failure && has_probe_sites(&process->program) &&
+        budget_allows_attaching(&process->budget, watched->probe_cost_ns))
+        start_probing(process, kernel);
+    return false;
+}
+
+void tracked_process_examine(struct tracked_process *process, struct kernel *kernel,
+                             const struct maps *maps)
+{
+    program_examine(&process->program, maps);
+    tend_probes(process, kernel);
+}
+
+void tracked_process_expect_library(struct tracked_process *process)
+{
+    process->examine_again_at =
+        MIN(process->examine_again_at, process->examined_at + MIN_EXAMINE_SPACING);
+}
+
+static void examine_if_due(struct tracked_process *process, uint64_t now)
+{
+    struct maps maps;
+
+    if (program_has_loop_library(&process->program) || now < process->examine_again_at)
+        return;
+    process->examined_at = now;
+    process->examine_delay = MIN(2 * process->examine_delay, MAX_EXAMINE_DELAY);
+    process->examine_again_at = now + process->examine_delay;
+
+    /* If it has ended by now, these may be the maps of its next program, or of another process. */
+    if (maps_read(&maps, process->watched->pid) && !process->watched->ended_at)
+        program_examine(&process->program, &maps);
+    maps_clear(&maps);
+}
+
+bool tracked_process_tend(struct tracked_process *process, struct kernel *kernel)
+{
+    if (process->watched->ended_at) {
+        let_go(process);
+        return false;
+    }
+    examine_if_due(process, kernel_now(kernel));
+    return tend_probes(process, kernel);
+}

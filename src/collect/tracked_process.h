@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* The collector's side of a process: what it runs, and its uprobes. */
+#ifndef COLLECT_TRACKED_PROCESS_H
+#define COLLECT_TRACKED_PROCESS_H
+
+#include "collect/budget.h"
+#include "collect/tracked_loop.h"
+#include "collect/uprobes.h"
+
+struct tracked_process {
+    LIST_ENTRY(tracked_process) others;
+    LIST_HEAD(, tracked_loop) loops;
+    struct watched_process *watched;
+    char name[NAME_SIZE];
+
+    struct program program;
+    uint64_t examined_at;
+    uint64_t examine_again_at;
+    uint64_t examine_delay;
+
+    struct budget budget;
+    struct links libuv_links;
+    struct links libloop_links;
+    bool probed;
+    uint64_t unprobed_since; /* as far as its loops have not been told */
+    const char *probe_failure;
+
+    uint64_t released_at; /* if it is a command that was held before it ran */
+    bool had_loop_at_start;
+    bool has_shown_loop;
+};
+
+struct tracked_process *tracked_process_new(struct watched_process *watched, double budget,
+                                            uint64_t now);
+void tracked_process_free(struct tracked_process *process);
+
+/* Finds out what it runs, and attaches the probes that this calls for. */
+void tracked_process_examine(struct tracked_process *process, struct kernel *kernel,
+                             const struct maps *maps);
+
+/* Says that it has a new loop, which may come from a library that it has just loaded. */
+void tracked_process_expect_library(struct tracked_process *process);
+
+/* Does what is due: examining, attaching, detaching. Returns whether it took probes off. */
+bool tracked_process_tend(struct tracked_process *process, struct kernel *kernel);
+
+/* Tells its loops of the time without probes, up to the end of this window. */
+void tracked_process_report_gap(struct tracked_process *process, struct window window);
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* Puts uprobes on one process, and takes them off without making the collector wait. */
+#ifndef COLLECT_UPROBES_H
+#define COLLECT_UPROBES_H
+
+#include "collect/kernel.h"
+#include "runtime/program.h"
+
+struct link {
+    struct bpf_link *object; /* or, if this is NULL, a bare descriptor */
+    int fd;
+};
+
+/* Zeroed is empty. */
+struct links {
+    struct link links[MAX_UPROBES];
+    size_t count;
+};
+
+/* Before loading: sets the program up for one link to many sites, if the kernel has that. */
+bool uprobes_prefer_multi(struct bpf_program *program);
+
+/* These attach all probes or none, and return 0 or a negative errno. */
+int uprobes_attach(struct links *links, const struct kernel *kernel, pid_t pid, int file,
+                   const struct uprobe *probes, size_t count);
+int uprobes_attach_libloop(struct links *links, const struct kernel *kernel, pid_t pid,
+                           const struct program *program);
+
+/* Attaches a probe to this process, and detaches it. */
+int uprobes_try(const struct kernel *kernel);
+
+/* Why an attachment failed, and the remedy. */
+const char *uprobes_explain(int negative_errno);
+
+void uprobes_detach(struct links *links);
+
+/* Returns when all probes that were detached are gone. */
+void uprobes_wait(void);
+
+#endif

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+
+#include "cli/verb.h"
+
+static const struct verb *const verbs[] = {&stat_verb, &check_verb};
+
+static int print_usage(FILE *out, int status)
+{
+    fputs("Usage: loopsnoop VERB [OPTIONS] [-p PID | -- COMMAND...]\n\n"
+          "Shows what an event loop is doing, from outside and without a restart.\n\nVerbs:\n",
+          out);
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+        fprintf(out, "  %-7s %s\n", verbs[i]->name, verbs[i]->summary);
+    fprintf(out, "\nExamples:\n%s\nloopsnoop VERB --help lists a verb's options.\n",
+            verbs[0]->examples);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        return print_usage(stderr, STATUS_USAGE);
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+        return print_usage(stdout, STATUS_OK);
+
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+        if (!strcmp(argv[1], verbs[i]->name))
+            return verb_main(verbs[i], argc - 1, argv + 1);
+    return complain(STATUS_USAGE, "'%s' is not a verb; see loopsnoop --help", argv[1]);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef MODEL_HISTOGRAM_H
+#define MODEL_HISTOGRAM_H
+
+#include "model/base.h"
+#include "model/bucket.h"
+
+/* A number for each bucket. Only the range in use is stored. Zeroed is empty. */
+struct tally {
+    uint64_t *values;
+    uint32_t first;
+    uint32_t end;
+};
+
+uint64_t tally_get(const struct tally *tally, uint32_t bucket);
+void tally_add(struct tally *tally, uint32_t bucket, uint64_t amount);
+void tally_clear(struct tally *tally);
+
+/* Zeroed is empty. `min` and `max` mean nothing while `count` is 0. */
+struct histogram {
+    uint64_t count;
+    unsigned __int128 sum;
+    uint64_t min;
+    uint64_t max;
+    struct tally buckets;
+};
+
+/* Adds `count` samples that fall in one bucket, lie from `min` to `max` and come to `sum`. */
+void histogram_add(struct histogram *histogram, uint32_t bucket, uint64_t count,
+                   unsigned __int128 sum, uint64_t min, uint64_t max);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+void histogram_clear(struct histogram *histogram);
+
+/* The least value with at least this share of the samples at or below it, to within 1.6%. */
+uint64_t histogram_quantile(const struct histogram *histogram, double share);
+
+/* The number of samples above `value`. Exact where `value` is the upper bound of a bucket. */
+uint64_t histogram_count_above(const struct histogram *histogram, uint64_t value);
+
+#endif

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+/* What was measured of every loop in one stretch of time. */
+#ifndef MODEL_INTERVAL_H
+#define MODEL_INTERVAL_H
+
+#include "model/histogram.h"
+#include "model/metric.h"
+
+#define STALL_THRESHOLD (50 * MILLISECOND)
+#define NAME_SIZE       16
+
+/* In these, `unknown` is NULL, or a static text that says why there is no value. */
+struct figure {
+    uint64_t value;
+    const char *unknown;
+};
+
+struct distribution {
+    struct histogram histogram;
+    const char *unknown;
+    unsigned includes; /* for a phase: a bit for each other phase whose time it holds */
+};
+
+struct loop_stats {
+    uint32_t pid;
+    uint32_t tid;
+    char name[NAME_SIZE]; /* as the process gave it: any bytes */
+    const char *runtime;
+    uint64_t poller;      /* any number that tells it from the others */
+    uint64_t host_poller; /* that of the loop in which it is embedded, or 0 */
+    bool helper;          /* serves the runtime or one call, not the program */
+    bool starting;        /* has not polled yet */
+    bool ended;
+    bool open_is_lower_bound;
+
+    uint64_t observed_ns;
+    uint64_t iterations;
+    struct figure busy_ns;   /* of the observed time */
+    struct figure probed_ns; /* of the observed time, with phase probes attached */
+    struct figure open_ns;
+    struct figure startup_ns;
+    struct figure js_timers;
+    struct distribution metrics[METRIC_COUNT];
+};
+
+struct interval {
+    uint64_t duration_ns;
+    uint64_t lost;
+    uint64_t folded; /* helper loops that are left out */
+    struct loop_stats *loops;
+    size_t loop_count;
+};
+
+/* Gives the reason for the metrics from `first` to `last`, unless they have one already. */
+void loop_stats_unknown(struct loop_stats *loop, enum metric first, enum metric last,
+                        const char *reason);
+
+/* The same for all that comes from phase probes: the phases and their coverage. */
+void loop_stats_no_phases(struct loop_stats *loop, const char *reason);
+
+/* The same for all that comes from timing its polls. */
+void loop_stats_no_timing(struct loop_stats *loop, const char *reason);
+
+/* Whether a helper loop did enough to be worth showing. */
+bool loop_stats_matter(const struct loop_stats *loop);
+
+/* The share of the observed time that a figure makes up. */
+double loop_stats_share(const struct loop_stats *loop, const struct figure *figure);
+
+void loop_stats_clear(struct loop_stats *loop);
+
+/* Moves a loop into the interval. */
+void interval_add(struct interval *interval, const struct loop_stats *loop);
+
+/* Gives embedded loops their hosts' waits, and orders all by pid, main threads first. */
+void interval_finish(struct interval *interval);
+void interval_clear(struct interval *interval);
+
+#endif

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+#include "model/lag.h"
+
+static uint64_t overlap(uint64_t length, uint64_t low, uint64_t high)
+{
+    return saturating_sub(MIN(length, high), low);
+}
+
+static unsigned __int128 square(uint64_t value)
+{
+    return (unsigned __int128)value * value;
+}
+
+uint64_t lag_from_stretches(struct histogram *lag, const struct stretches *stretches)
+{
+    const struct histogram *ended = stretches->ended;
+    uint64_t longest = MAX(ended->max, stretches->open_at_end);
+    uint64_t longer = ended->count - tally_get(&ended->buckets, 0);
+
+    for (uint32_t bucket = 1; bucket <= bucket_of(longest); bucket++) {
+        uint64_t low = bucket_upper(bucket - 1);
+        uint64_t high = MIN(bucket_upper(bucket), longest);
+        uint64_t ending_here = tally_get(&ended->buckets, bucket);
+
+        longer -= ending_here;
+        uint64_t time = longer * (high - low) + tally_get(stretches->ended_sums, bucket) -
+                        ending_here * low + overlap(stretches->open_at_end, low, high);
+        time = saturating_sub(time, overlap(stretches->open_at_start, low, high));
+        /* A new stretch starts from age 0; only one that goes on starts higher. */
+        histogram_add(lag, bucket, time, 0, ended->count ? 0 : stretches->open_at_start, longest);
+    }
+
+    uint64_t busy = MIN(lag->count, stretches->window_ns);
+    histogram_add(lag, 0, stretches->window_ns - busy, 0, 0, 0);
+
+    unsigned __int128 squares = stretches->ended_squares + square(stretches->open_at_end);
+    lag->sum = (squares - MIN(squares, square(stretches->open_at_start))) / 2;
+    return busy;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* The histograms that are kept for a loop. docs/metrics.md defines them. */
+#ifndef MODEL_METRIC_H
+#define MODEL_METRIC_H
+
+enum metric {
+    /* The phases come first, so that a phase's id is its metric. */
+    METRIC_TIMERS,
+    METRIC_PENDING,
+    METRIC_IDLE,
+    METRIC_PREPARE,
+    METRIC_POLL,
+    METRIC_CHECK,
+    METRIC_CLOSING,
+
+    METRIC_LAG,
+    METRIC_BUSY,
+    METRIC_BLOCKED,
+    METRIC_WAKE,
+    METRIC_TIMER_LATENESS,
+    METRIC_POOL_WAIT,
+    METRIC_POOL_RUN,
+    METRIC_HANDLES,
+    METRIC_REQUESTS,
+    METRIC_COUNT,
+};
+
+enum {
+    PHASE_COUNT = METRIC_CLOSING + 1
+};
+
+struct metric_info {
+    const char *group; /* the JSON object that holds it, or NULL */
+    const char *name;
+    const char *path; /* group and name, as users write them */
+    _Bool is_time;
+};
+
+extern const struct metric_info metrics[METRIC_COUNT];
+
+/* Looks a metric up by its path or its bare name. Returns -1 if there is none. */
+int metric_named(const char *name);
+
+#endif

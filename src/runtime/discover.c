@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A thread that runs a loop has its address on the stack, because the run function needs it after
+ * each callback. A plain epoll loop leaves no such trace, but does leave its descriptor.
+ */
+#include "runtime/discover.h"
+
+#include <stdlib.h>
+
+#include "target/process.h"
+
+#define MAX_STACK_BYTES (8 << 20)
+
+struct search {
+    const struct program *program;
+    const struct maps *maps;
+    const struct thread_glimpse *threads;
+    struct thread_claims *claims;
+    size_t count;
+    bool saw_structure;
+};
+
+static __u64 read_word(const void *target, __u64 address)
+{
+    const struct maps *maps = target;
+    __u64 word;
+
+    return process_read(maps->pid, address, &word, sizeof(word)) == sizeof(word) ? word : 0;
+}
+
+static bool identify(const struct search *search, uint64_t address, struct loop_identity *identity)
+{
+    const struct mapping *mapping = address % 8 ? NULL : maps_find(search->maps, address);
+
+    return mapping && mapping->is_private_data &&
+           (identify_libuv(read_word, search->maps, address, identity) ||
+            (search->program->code.libloop.present &&
+             identify_libloop(read_word, search->maps, address, identity)));
+}
+
+/* Whether some thread waits on this descriptor or has claimed it. */
+static bool is_taken(const struct search *search, int fd)
+{
+    for (size_t i = 0; i < search->count; i++) {
+        if (search->threads[i].epoll_fd == fd)
+            return true;
+        for (size_t j = 0; j < search->claims[i].count; j++)
+            if (search->claims[i].loops[j].identity.fd == fd)
+                return true;
+    }
+    return false;
+}
+
+/* The stack is read from the inside out, so each claim encloses those before it. */
+static void claim(struct thread_claims *claims, const struct loop_identity *identity, bool presumed)
+{
+    for (size_t i = 0; i < claims->count; i++)
+        if (claims->loops[i].identity.fd == identity->fd)
+            return;
+    if (claims->count == MAX_CLAIMS_PER_THREAD)
+        return;
+    for (size_t i = claims->count++; i > 0; i--)
+        claims->loops[i] = claims->loops[i - 1];
+    claims->loops[0] = (struct loop_claim){*identity, presumed};
+}
+
+static bool returns_into_uv_run(const struct program *program, uint64_t word)
+{
+    const struct function *run = &program->code.libuv.run;
+
+    return word - (program->libuv_base + run->offset) - 1 < run->size;
+}
+
+static size_t read_stack(const struct maps *maps, uint64_t pointer, uint64_t **words)
+{
+    const struct mapping *stack = maps_find(maps, pointer);
+    size_t size = stack && stack->is_private_data ? MIN(stack->end - pointer, MAX_STACK_BYTES) : 0;
+
+    *words = allocate(size, 1);
+    return process_read(maps->pid, pointer, *words, size) / sizeof(**words);
+}
+
+static void search_stack(struct search *search, size_t index)
+{
+    const struct thread_glimpse *thread = &search->threads[index];
+    struct thread_claims *claims = &search->claims[index];
+    struct loop_identity unclaimed = {0}; /* the nearest libuv loop below this point */
+    uint64_t *words;
+    size_t count = read_stack(search->maps, thread->stack_pointer, &words);
+
+    for (size_t i = 0; i < count; i++) {
+        struct loop_identity loop;
+        if (unclaimed.address && returns_into_uv_run(search->program, words[i]))
+            claim(claims, &unclaimed, false);
+        if (!identify(search, words[i], &loop))
+            continue;
+
+        search->saw_structure = true;
+        if (loop.fd == thread->epoll_fd)
+            claim(claims, &loop, false);
+        else if (!loop.has_polled || is_taken(search, loop.fd))
+            continue;
+        else if (loop.kind == KIND_LIBUV)
+            unclaimed = loop;
+        else if (loop.phase != LOOP_PHASE_NONE)
+            claim(claims, &loop, false);
+    }
+    free(words);
+
+    /* Without uv_run's address, or in code that runs between its calls, this is the best guess. */
+    if (!claims->count && unclaimed.address && (pid_t)thread->tid == search->maps->pid)
+        claim(claims, &unclaimed, true);
+}
+
+void discover_loops(const struct program *program, const struct maps *maps,
+                    const struct thread_glimpse *threads, struct thread_claims *claims,
+                    size_t count)
+{
+    struct search search = {program, maps, threads, claims, count, false};
+    struct thread_claims *main_claims = NULL;
+    bool some_thread_waits = false;
+
+    for (size_t i = 0; i < count; i++) {
+        bool is_main = (pid_t)threads[i].tid == maps->pid;
+        bool waits = threads[i].epoll_fd >= 0;
+        if (is_main)
+            main_claims = &claims[i];
+        some_thread_waits |= waits;
+        if (!program->code.is_go && (is_main || waits || program_has_loop_library(program)))
+            search_stack(&search, i);
+    }
+
+    if (main_claims && !some_thread_waits && !search.saw_structure && !program->code.is_node) {
+        struct loop_identity plain = {.fd = process_first_epoll_in_use(maps->pid)};
+        if (plain.fd >= 0)
+            claim(main_claims, &plain, true);
+    }
+}

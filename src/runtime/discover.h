@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the loops that a process is running now, even those that are frozen or asleep. */
+#ifndef RUNTIME_DISCOVER_H
+#define RUNTIME_DISCOVER_H
+
+#include "runtime/program.h"
+
+/* Fills in claims[i], which must be zeroed, for threads[i]. */
+void discover_loops(const struct program *program, const struct maps *maps,
+                    const struct thread_glimpse *threads, struct thread_claims *claims,
+                    size_t count);
+
+#endif

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+/* Any thread that waits on an epoll descriptor. */
+#include "runtime/runtime.h"
+
+static void examine(int fd, struct code *code)
+{
+    code->is_go = binary_has_section(fd, ".go.buildinfo");
+}
+
+static bool drives(const struct loop_context *loop)
+{
+    (void)loop;
+    return true;
+}
+
+static void describe(const struct loop_context *loop, struct loop_stats *stats)
+{
+    const char *reason = "a plain epoll loop shows only its polls";
+
+    /* Even when one thread has done all the polling so far, and while none polls at all. */
+    if (loop->program->code.is_go)
+        loop_stats_no_timing(stats, "Go's threads take turns on one epoll descriptor, so time "
+                                    "outside epoll is not lag");
+    loop_stats_no_phases(stats, reason);
+    loop_stats_unknown(stats, METRIC_TIMER_LATENESS, METRIC_REQUESTS, reason);
+}
+
+const struct runtime epoll_runtime = {"epoll", examine, drives, describe};

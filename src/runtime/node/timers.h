@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RUNTIME_NODE_TIMERS_H
+#define RUNTIME_NODE_TIMERS_H
+
+#include <sys/types.h>
+
+#include "model/interval.h"
+
+/* The number of JavaScript timers that keep this uv_loop_t alive. */
+struct figure node_count_timers(pid_t pid, uint64_t loop_address);
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/* What a process's code tells about its loops: the runtime, and where probes can go. */
+#ifndef RUNTIME_PROGRAM_H
+#define RUNTIME_PROGRAM_H
+
+#include "runtime/signature.h"
+#include "target/binary.h"
+#include "target/maps.h"
+#include "target/x86_64.h"
+
+#define MAX_UPROBES 16
+
+struct uprobe {
+    struct probe_point point;
+    enum probe_site site;
+};
+
+struct libuv_code {
+    bool present;
+    struct function run; /* uv_run */
+    unsigned probed_phases;
+    bool pool_is_probed;
+    struct uprobe probes[MAX_UPROBES];
+    size_t probe_count;
+};
+
+struct libloop_code {
+    bool present;
+    bool uses_poll_call; /* instead of epoll */
+};
+
+/* What one file holds. Each runtime fills in its own part. */
+struct code {
+    struct libuv_code libuv;
+    struct libloop_code libloop;
+    bool is_node;
+    bool is_go;
+};
+
+/* The same over all the files of a process. */
+struct program {
+    bool examined;
+    bool files_closed;
+    struct code code;
+    int libuv_fd; /* these two are open if that code is present */
+    int libloop_fd;
+    uint64_t libuv_base; /* plus an offset in the file gives an address in its code */
+};
+
+/* Looks at files that the process has mapped since the last call. A zeroed program is new. */
+void program_examine(struct program *program, const struct maps *maps);
+
+/* What was learned stays. */
+void program_close_files(struct program *program);
+
+static inline bool program_has_loop_library(const struct program *program)
+{
+    return program->code.libuv.present || program->code.libloop.present;
+}
+
+#endif

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/runtime.h"
+
+/* The most particular comes first, and the last drives any loop. */
+static const struct runtime *const runtimes[] = {
+    &node_runtime,
+    &libuv_runtime,
+    &libloop_runtime,
+    &epoll_runtime,
+};
+
+void runtime_examine(int fd, struct code *code)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+        runtimes[i]->examine(fd, code);
+}
+
+void runtime_describe(const struct loop_context *loop, struct loop_stats *stats)
+{
+    const struct runtime *const *runtime = runtimes;
+
+    while (!(*runtime)->drives(loop))
+        runtime++;
+    stats->runtime = (*runtime)->name;
+    stats->js_timers.unknown = "only Node has JavaScript timers";
+    (*runtime)->describe(loop, stats);
+}

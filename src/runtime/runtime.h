@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* What is known about each kind of loop. A new kind is a file and a row in runtime.c. */
+#ifndef RUNTIME_RUNTIME_H
+#define RUNTIME_RUNTIME_H
+
+#include "model/interval.h"
+#include "runtime/program.h"
+
+struct loop_context {
+    const struct program *program;
+    struct loop_identity identity;
+    bool embedded;
+    bool readable; /* its process is alive, and so is the loop */
+};
+
+struct runtime {
+    const char *name;
+
+    /* Notes what a file holds of this runtime. */
+    void (*examine)(int fd, struct code *code);
+
+    bool (*drives)(const struct loop_context *loop);
+
+    /* Says what cannot be known of such a loop, and adds what only this runtime has. */
+    void (*describe)(const struct loop_context *loop, struct loop_stats *stats);
+};
+
+extern const struct runtime node_runtime;
+extern const struct runtime libuv_runtime;
+extern const struct runtime libloop_runtime;
+extern const struct runtime epoll_runtime;
+
+void runtime_examine(int fd, struct code *code);
+void runtime_describe(const struct loop_context *loop, struct loop_stats *stats);
+
+#endif

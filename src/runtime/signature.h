@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How a libuv or libloop loop is told from other memory. BPF programs and the collector both
+ * compile this, each with its own way to read the target.
+ */
+#ifndef RUNTIME_SIGNATURE_H
+#define RUNTIME_SIGNATURE_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "loop_record.h"
+
+/* Offsets on x86-64, the same from libuv 1.40 to 1.52. */
+enum {
+    UV_LOOP_ACTIVE_HANDLES = 8,
+    UV_LOOP_ACTIVE_REQS = 32,
+    UV_LOOP_INTERNAL_FIELDS = 40,
+    UV_LOOP_BACKEND_FD = 64,
+    UV_LOOP_WQ_ASYNC = 176,
+    UV_LOOP_CHECK_HANDLES = 400,
+    UV_LOOP_ASYNC_WATCHER = 456,
+    UV_LOOP_CHILD_WATCHER = 616,
+    UV_HANDLE_LOOP = 8,
+    UV_HANDLE_TYPE = 16,
+    UV_CHECK_QUEUE = 104,
+    UV_WORK_REQ_JOB = 88,
+    UV_WATCHER_EVENTS = 44,
+    UV_INTERNAL_LOOP_COUNT = 8,
+
+    UV_TYPE_ASYNC = 1,
+    UV_POLL_BATCH = 1024, /* its maxevents */
+};
+
+/* What a uprobe stands on. Sites below PROBE_PHASE_END are where libuv begins that phase. */
+enum probe_site {
+    PROBE_PHASE_END = LOOP_PHASE_NONE,
+    PROBE_UV_WORK_SUBMIT,
+    PROBE_UV_QUEUE_WORK,
+    PROBE_UV_WORK_START,
+    PROBE_UV_ASYNC_SEND,
+    PROBE_LOOP_PHASE,
+    PROBE_LOOP_RUN_END,
+    PROBE_LOOP_JOURNAL,
+    PROBE_LOOP_POLL_BEGIN,
+    PROBE_LOOP_POLL_END,
+};
+
+enum loop_kind {
+    KIND_EPOLL,
+    KIND_LIBUV,
+    KIND_LIBLOOP,
+};
+
+struct loop_identity {
+    __u64 address; /* of its uv_loop_t or loop_record */
+    __s32 fd;
+    __u8 kind;
+    bool has_polled;
+    bool has_check_handle; /* a Node loop that runs JavaScript always has one */
+    __u8 phase;            /* libloop only */
+};
+
+/* A thread as it was when it last entered the kernel. */
+struct thread_glimpse {
+    __u32 tid;
+    __s32 epoll_fd; /* the one it is asleep on, or -1 */
+    __u64 stack_pointer;
+};
+
+/* A thread's claim to a loop that was already running when the watch began. */
+struct loop_claim {
+    struct loop_identity identity;
+    bool presumed;
+};
+
+#define MAX_CLAIMS_PER_THREAD 4
+
+struct thread_claims {
+    struct loop_claim loops[MAX_CLAIMS_PER_THREAD]; /* outermost first */
+    __u32 count;
+};
+
+/* Reads eight bytes of the target. Unreadable memory gives zero. */
+typedef __u64 word_reader(const void *target, __u64 address);
+
+#define SIGNATURE_INLINE static inline __attribute__((always_inline))
+
+SIGNATURE_INLINE bool identify_libuv(word_reader *word, const void *target, __u64 address,
+                                     struct loop_identity *identity)
+{
+    /* Two handles inside every loop point back at it. */
+    if (!address || word(target, address + UV_LOOP_WQ_ASYNC + UV_HANDLE_LOOP) != address ||
+        word(target, address + UV_LOOP_CHILD_WATCHER + UV_HANDLE_LOOP) != address ||
+        (__u32)word(target, address + UV_LOOP_WQ_ASYNC + UV_HANDLE_TYPE) != UV_TYPE_ASYNC)
+        return false;
+
+    __u64 checks = address + UV_LOOP_CHECK_HANDLES;
+    *identity = (struct loop_identity){
+        .address = address,
+        .fd = (__s32)word(target, address + UV_LOOP_BACKEND_FD),
+        .kind = KIND_LIBUV,
+        /* Watchers reach the kernel at the first poll. */
+        .has_polled = (__u32)word(target, address + UV_LOOP_ASYNC_WATCHER + UV_WATCHER_EVENTS),
+        .has_check_handle = word(target, checks) != checks,
+    };
+    return identity->fd >= 0;
+}
+
+SIGNATURE_INLINE bool identify_libloop(word_reader *word, const void *target, __u64 address,
+                                       struct loop_identity *identity)
+{
+    if (word(target, address + offsetof(struct loop_record, magic)) != LOOP_RECORD_MAGIC ||
+        word(target, address + offsetof(struct loop_record, self)) != address)
+        return false;
+
+    *identity = (struct loop_identity){
+        .address = address,
+        .fd = (__s32)word(target, address + offsetof(struct loop_record, fd)),
+        .kind = KIND_LIBLOOP,
+        .has_polled = word(target, address + offsetof(struct loop_record, iterations)),
+        .phase = (__u8)word(target, address + offsetof(struct loop_record, phase)),
+    };
+    return identity->fd >= 0;
+}
+
+#endif

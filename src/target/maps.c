@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+#include "target/maps.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "target/process.h"
+
+/* A line is: start-end permissions offset device inode path */
+static struct mapping parse_mapping(char *line)
+{
+    struct mapping mapping = {.start = strtoull(line, &line, 16)};
+
+    mapping.end = strtoull(line + 1, &line, 16);
+    const char *permissions = line + 1;
+    mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
+    mapping.inode = strtoull(strchrnul(line + 1, ' '), &line, 10);
+    line += strspn(line, " ");
+
+    mapping.is_private_data = permissions[1] == 'w' && permissions[3] == 'p';
+    if (permissions[2] == 'x' && *line == '/')
+        mapping.code_path = must(strndup(line, strcspn(line, "\n")));
+    return mapping;
+}
+
+bool maps_read(struct maps *maps, pid_t pid)
+{
+    int fd = process_open(pid, O_RDONLY, "maps");
+    char *line = NULL;
+    size_t size = 0;
+
+    *maps = (struct maps){.pid = pid};
+    if (fd < 0)
+        return false;
+    FILE *file = must(fdopen(fd, "r"));
+    while (getline(&line, &size, file) > 0 && strchr(line, '\n')) {
+        maps->mappings = grow(maps->mappings, maps->count, sizeof(*maps->mappings));
+        maps->mappings[maps->count++] = parse_mapping(line);
+    }
+    free(line);
+    fclose(file);
+    return maps->count;
+}
+
+void maps_clear(struct maps *maps)
+{
+    for (size_t i = 0; i < maps->count; i++)
+        free(maps->mappings[i].code_path);
+    free(maps->mappings);
+    *maps = (struct maps){0};
+}
+
+static int compare_address(const void *key, const void *element)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct mapping *mapping = element;
+
+    return (address >= mapping->end) - (address < mapping->start);
+}
+
+const struct mapping *maps_find(const struct maps *maps, uint64_t address)
+{
+    if (!maps->count)
+        return NULL;
+    return bsearch(&address, maps->mappings, maps->count, sizeof(*maps->mappings), compare_address);
+}
+
+/* The target chooses its links and mounts, so the path must not lead out of its root. */
+static int locate_by_path(pid_t pid, const char *path)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_CLOEXEC,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+    };
+    int root = process_open(pid, O_PATH, "root");
+
+    if (root < 0)
+        return -1;
+    int fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
+    close(root);
+    return fd;
+}
+
+int maps_open_file(const struct maps *maps, const struct mapping *mapping)
+{
+    /* O_PATH opens nothing: a device or FIFO is not touched before it has been ruled out. */
+    int located = process_open(maps->pid, O_PATH, "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+                               mapping->end);
+    bool by_path = located < 0; /* map_files takes CAP_SYS_ADMIN */
+    struct stat status;
+    int fd = -1;
+
+    if (by_path)
+        located = locate_by_path(maps->pid, mapping->code_path);
+    if (located < 0)
+        return -1;
+    if (fstat(located, &status) == 0 && S_ISREG(status.st_mode) &&
+        (!by_path || status.st_ino == mapping->inode))
+        fd = process_open(getpid(), O_RDONLY | O_NONBLOCK, "fd/%d", located);
+    close(located);
+    return fd;
+}

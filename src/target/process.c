@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+#include "target/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+int process_open(pid_t pid, int flags, const char *format, ...)
+{
+    char path[128];
+    int length = snprintf(path, sizeof(path), "/proc/%d/", pid);
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(path + length, sizeof(path) - length, format, arguments);
+    va_end(arguments);
+    return open(path, flags | O_CLOEXEC);
+}
+
+ssize_t process_read_file(pid_t pid, const char *name, void *buffer, size_t size)
+{
+    int fd = process_open(pid, O_RDONLY, "%s", name);
+
+    if (fd < 0)
+        return -1;
+    ssize_t length = read(fd, buffer, size - 1);
+    close(fd);
+    if (length >= 0)
+        ((char *)buffer)[length] = '\0';
+    return length;
+}
+
+static int explain_no_process(pid_t pid, struct error *error)
+{
+    char status[512];
+    const char *group = NULL;
+
+    if (process_read_file(pid, "status", status, sizeof(status)) > 0)
+        group = strstr(status, "\nTgid:");
+    long leader = group ? strtol(group + strlen("\nTgid:"), NULL, 10) : pid;
+    if (leader != pid)
+        return fail(error, "%d is a thread of process %ld; use -p %ld", pid, leader, leader);
+    return fail(error, "there is no process %d; find the right pid with pgrep or ps", pid);
+}
+
+static int check_readable(pid_t pid, int pidfd, struct error *error)
+{
+    struct pollfd exited = {.fd = pidfd, .events = POLLIN};
+    char self[16] = "";
+
+    if (poll(&exited, 1, 0) > 0)
+        return fail(error, "process %d has already exited; give the pid of a running one", pid);
+    if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || strtol(self, NULL, 10) != getpid())
+        return fail(error, "/proc does not show this PID namespace; mount one that does");
+
+    int memory = process_open(pid, O_RDONLY, "mem");
+    if (memory >= 0)
+        close(memory);
+    else if (errno == EACCES || errno == EPERM)
+        return fail(error, "not allowed to read process %d; run loopsnoop with sudo", pid);
+    return 0;
+}
+
+int process_attach(pid_t pid, struct error *error)
+{
+    int pidfd = syscall(SYS_pidfd_open, pid, 0);
+
+    if (pidfd < 0)
+        return explain_no_process(pid, error);
+    if (check_readable(pid, pidfd, error)) {
+        close(pidfd);
+        return -1;
+    }
+    return pidfd;
+}
+
+size_t process_read(pid_t pid, uint64_t address, void *buffer, size_t size)
+{
+    /* Unlike /proc/PID/mem, this call refuses device memory, where a read can have effects. */
+    struct iovec local = {buffer, size};
+    struct iovec remote = {(void *)address, size};
+    ssize_t length = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+
+    return length < 0 ? 0 : length;
+}
+
+void process_name(pid_t pid, char *name, size_t size)
+{
+    char comm[64];
+    ssize_t length = process_read_file(pid, "comm", comm, sizeof(comm));
+
+    if (length > 1)
+        snprintf(name, size, "%.*s", (int)length - 1, comm);
+}
+
+void process_executable_name(pid_t pid, char *name, size_t size)
+{
+    char link[32];
+    char path[PATH_MAX] = "";
+
+    snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+    if (readlink(link, path, sizeof(path) - 1) > 0)
+        snprintf(name, size, "%.*s", (int)strcspn(basename(path), " "), basename(path));
+}
+
+static bool is_epoll_in_use(pid_t pid, int directory, const char *fd)
+{
+    char link[32] = "";
+    char path[32];
+    char info[256];
+
+    if (readlinkat(directory, fd, link, sizeof(link) - 1) < 0 ||
+        strcmp(link, "anon_inode:[eventpoll]") != 0)
+        return false;
+    snprintf(path, sizeof(path), "fdinfo/%.16s", fd);
+    return process_read_file(pid, path, info, sizeof(info)) > 0 && strstr(info, "\ntfd:");
+}
+
+int process_first_epoll_in_use(pid_t pid)
+{
+    int directory = process_open(pid, O_RDONLY | O_DIRECTORY, "fd");
+    int found = -1;
+
+    if (directory < 0)
+        return -1;
+    DIR *fds = must(fdopendir(directory));
+    for (struct dirent *entry; found < 0 && (entry = readdir(fds));)
+        if (is_epoll_in_use(pid, directory, entry->d_name))
+            found = strtol(entry->d_name, NULL, 10);
+    closedir(fds);
+    return found;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Another process, through /proc and its memory. It can change or end between any two calls. */
+#ifndef TARGET_PROCESS_H
+#define TARGET_PROCESS_H
+
+#include <sys/types.h>
+
+#include "model/base.h"
+
+/* Opens a file under /proc/PID. */
+int process_open(pid_t pid, int flags, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Reads the start of a file under /proc/PID and terminates it. Returns its length, or -1. */
+ssize_t process_read_file(pid_t pid, const char *name, void *buffer, size_t size);
+
+/* Returns a pidfd of a process that is alive and whose memory can be read. */
+int process_attach(pid_t pid, struct error *error);
+
+/* Reads as much as is mapped, up to `size`. Returns the number of bytes. */
+size_t process_read(pid_t pid, uint64_t address, void *buffer, size_t size);
+
+/* These leave `name` alone if they fail. */
+void process_name(pid_t pid, char *name, size_t size);
+void process_executable_name(pid_t pid, char *name, size_t size);
+
+/* The lowest epoll descriptor that has something to wait for, or -1. */
+int process_first_epoll_in_use(pid_t pid);
+
+#endif

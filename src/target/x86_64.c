@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: MIT
+#include "target/x86_64.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* Measured in a virtual machine; both are lower on bare metal. */
+#define EMULATED_COST_NS 1200
+#define STEPPED_COST_NS  12000
+
+/* Instructions that leave the argument registers alone, so that a probe can follow them. */
+static const struct {
+    const char *start;
+    uint8_t length;
+} harmless[] = {
+    {"\xf3\x0f\x1e\xfa", 4}, /* endbr64 */
+    {"\x8b\x47", 3},         /* mov disp8(%rdi), %eax */
+    {"\x85\xc0", 2},         /* test %eax, %eax */
+    {"\xa8", 2},             /* test $imm8, %al */
+};
+
+/* The kernel emulates these. It single-steps any other, which takes a second trap. */
+static bool is_emulated(const uint8_t *code)
+{
+    bool is_push = (code[code[0] == 0x41] & 0xf8) == 0x50;
+    bool is_short_branch = (code[0] & 0xf0) == 0x70;
+    bool is_near_branch = code[0] == 0x0f && (code[1] & 0xf0) == 0x80;
+
+    return is_push || is_short_branch || is_near_branch;
+}
+
+static size_t harmless_length(const uint8_t *code)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
+        if (!memcmp(code, harmless[i].start, strlen(harmless[i].start)))
+            return harmless[i].length;
+    return 0;
+}
+
+struct probe_point choose_probe_point(int fd, uint64_t function_offset)
+{
+    uint8_t code[20];
+    size_t length = 1;
+
+    if (pread(fd, code, sizeof(code), function_offset) == sizeof(code)) {
+        for (size_t at = 0; length && at + 4 <= sizeof(code); at += length) {
+            if (is_emulated(code + at))
+                return (struct probe_point){function_offset + at, EMULATED_COST_NS};
+            length = harmless_length(code + at);
+        }
+    }
+    return (struct probe_point){function_offset, STEPPED_COST_NS};
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Where a uprobe is cheap. */
+#ifndef TARGET_X86_64_H
+#define TARGET_X86_64_H
+
+#include "model/base.h"
+
+struct probe_point {
+    uint64_t offset;
+    uint32_t cost_ns; /* an estimate for each hit */
+};
+
+/* Chooses a place at the start of a function where its arguments are still in their registers. */
+struct probe_point choose_probe_point(int fd, uint64_t function_offset);
+
+#endif

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+#include "view/health.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "model/units.h"
+
+#define FROZEN_AFTER          SECOND
+#define SATURATED_UTILIZATION 0.9
+#define IDLE_UTILIZATION      0.001
+
+static struct health __attribute__((format(printf, 3, 4)))
+say(enum condition condition, const char *word, const char *format, ...)
+{
+    struct health health = {condition, word, ""};
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(health.detail, sizeof(health.detail), format, arguments);
+    va_end(arguments);
+    return health;
+}
+
+/* A phase is named only if one run of it was most of the stall. */
+static int stalled_phase(const struct loop_stats *loop, uint64_t stall)
+{
+    int longest = -1;
+    uint64_t length = stall / 2;
+
+    for (int phase = 0; phase < PHASE_COUNT; phase++) {
+        uint64_t max = loop->metrics[phase].histogram.max;
+        if (!loop->metrics[phase].unknown && max > length && max <= stall + stall / 50) {
+            longest = phase;
+            length = max;
+        }
+    }
+    return longest;
+}
+
+static struct health describe_stalls(const struct loop_stats *loop, struct label p99)
+{
+    const struct histogram *busy = &loop->metrics[METRIC_BUSY].histogram;
+    uint64_t longest = loop->metrics[METRIC_LAG].histogram.max;
+    uint64_t stalls =
+        histogram_count_above(busy, STALL_THRESHOLD) + (loop->open_ns.value > STALL_THRESHOLD);
+    int phase = longest == busy->max ? stalled_phase(loop, longest) : -1;
+    char where[32] = "";
+
+    if (phase >= 0)
+        snprintf(where, sizeof(where), " in the %s phase", metrics[phase].name);
+    if (stalls == 1)
+        return say(CONDITION_STALLED, "stalling", "one stall of %s%s, and p99 lag is %s",
+                   format_duration(longest).text, where, p99.text);
+    return say(CONDITION_STALLED, "stalling", "%s stalls, the longest %s%s, and p99 lag is %s",
+               format_count(stalls).text, format_duration(longest).text, where, p99.text);
+}
+
+struct health health_of(const struct loop_stats *loop)
+{
+    const struct histogram *lag = &loop->metrics[METRIC_LAG].histogram;
+    const struct histogram *pool_wait = &loop->metrics[METRIC_POOL_WAIT].histogram;
+    struct label p99 = format_duration(histogram_quantile(lag, 0.99));
+    double utilization = loop_stats_share(loop, &loop->busy_ns);
+    uint64_t open = loop->open_ns.value;
+
+    if (loop->starting)
+        return say(CONDITION_STARTING, "starting", "its loop has not polled in its first %s",
+                   format_duration(loop->startup_ns.value).text);
+    if (loop->busy_ns.unknown)
+        return say(CONDITION_UNKNOWN, "not timed", "%s", loop->busy_ns.unknown);
+    if (open >= FROZEN_AFTER || (open > STALL_THRESHOLD && !loop->iterations))
+        return say(CONDITION_FROZEN, "frozen", "its loop has not polled for %s%s",
+                   loop->open_is_lower_bound ? "at least " : "", format_duration(open).text);
+    if (lag->max > STALL_THRESHOLD)
+        return describe_stalls(loop, p99);
+    if (utilization >= SATURATED_UTILIZATION)
+        return say(CONDITION_SATURATED, "saturated", "its loop hardly rests, and p99 lag is %s",
+                   p99.text);
+    if (pool_wait->max > STALL_THRESHOLD)
+        return say(CONDITION_POOL_FULL, "queueing",
+                   "its loop is free, but jobs wait up to %s for the thread pool",
+                   format_duration(pool_wait->max).text);
+    if (utilization < IDLE_UTILIZATION)
+        return say(CONDITION_IDLE, "idle", "its loop is waiting for events");
+    return say(CONDITION_HEALTHY, "healthy", "p99 lag is %s, and the worst %s", p99.text,
+               format_duration(lag->max).text);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* A loop's condition, in plain words. */
+#ifndef VIEW_HEALTH_H
+#define VIEW_HEALTH_H
+
+#include "model/interval.h"
+
+/* From best to worst. */
+enum condition {
+    CONDITION_UNKNOWN,
+    CONDITION_IDLE,
+    CONDITION_HEALTHY,
+    CONDITION_STARTING,
+    CONDITION_POOL_FULL,
+    CONDITION_SATURATED,
+    CONDITION_STALLED,
+    CONDITION_FROZEN,
+};
+
+struct health {
+    enum condition condition;
+    const char *word;
+    char detail[200]; /* ends the sentence "NAME is WORD: " */
+};
+
+struct health health_of(const struct loop_stats *loop);
+
+#endif
