@@ -19,7 +19,7 @@ static void async_deliver(struct loop_mail *mail)
     CALL(async->handle.loop, async->callback, async);
 }
 
-static void async_close(struct loop_handle *handle)
+void loop__async_close(struct loop_handle *handle)
 {
     struct loop_async *async = container_of(handle, struct loop_async, handle);
 
@@ -30,7 +30,7 @@ static void async_close(struct loop_handle *handle)
 
 int loop_async_init(struct loop *loop, struct loop_async *async, loop_async_cb callback)
 {
-    static const struct loop_handle_ops ops = {.close = async_close};
+    static const struct loop_handle_ops ops = {.close = loop__async_close};
 
     if (!callback)
         return -EINVAL;

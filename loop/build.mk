@@ -56,3 +56,4 @@ install-libloop: build/libloop.a build/$(LOOP_SONAME)
 PROGRAMS += build/libloop.a build/libloop.so
 
 include tools/demo/build.mk
+include tools/loop-bench/build.mk

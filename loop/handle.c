@@ -16,6 +16,7 @@ void loop__handle_init(struct loop *loop, struct loop_handle *handle, enum loop_
 
 void loop__handle_abandon(struct loop_handle *handle)
 {
+    loop__handle_stop(handle);
     list_remove(&handle->link);
     handle->flags |= HANDLE_CLOSING;
     PROBE(handle_close, handle->loop, handle, handle->type);
@@ -60,12 +61,6 @@ void loop_handle_unref(struct loop_handle *handle)
 {
     if (set_flag(handle, HANDLE_REFERENCED, false))
         PROBE(handle_ref, handle->loop, handle, false);
-}
-
-void loop__handle_make_internal(struct loop_handle *handle)
-{
-    handle->flags |= HANDLE_INTERNAL;
-    loop_handle_unref(handle);
 }
 
 bool loop_handle_has_ref(const struct loop_handle *handle)

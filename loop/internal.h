@@ -64,11 +64,12 @@ enum handle_flag {
     HANDLE_REFERENCED = 1 << 1,
     HANDLE_CLOSING = 1 << 2,
     HANDLE_INTERNAL = 1 << 3, /* libloop's own, so hidden from loop_walk() */
-    STREAM_READABLE = 1 << 4,
-    STREAM_WRITABLE = 1 << 5,
-    STREAM_SOCKET = 1 << 6,
-    STREAM_BLOCKING = 1 << 7,
-    STREAM_ADOPTED = 1 << 8, /* the user opened the descriptor */
+    HANDLE_OWNED = 1 << 4,    /* another handle closes it, when it is safe to */
+    STREAM_READABLE = 1 << 5,
+    STREAM_WRITABLE = 1 << 6,
+    STREAM_SOCKET = 1 << 7,
+    STREAM_BLOCKING = 1 << 8,
+    STREAM_ADOPTED = 1 << 9, /* the user opened the descriptor */
 };
 
 struct loop_handle_ops {
@@ -84,7 +85,6 @@ void loop__handle_init(struct loop *loop, struct loop_handle *handle, enum loop_
 
 /* Undoes loop__handle_init() when a later step of making the handle fails. */
 void loop__handle_abandon(struct loop_handle *handle);
-void loop__handle_make_internal(struct loop_handle *handle);
 void loop__handle_start(struct loop_handle *handle);
 void loop__handle_stop(struct loop_handle *handle);
 void loop__run_closing(struct loop *loop);
@@ -108,12 +108,20 @@ static inline void request_begin(struct loop *loop, struct loop_request *request
     PROBE(request_begin, loop, request, type);
 }
 
-/* Comes just before the request's callback. */
 static inline void request_end(struct loop_request *request, int status)
 {
     request->loop->record.active_requests--;
     PROBE(request_end, request->loop, request, request->type, status);
 }
+
+/* Ends a request of any kind, and gives its optional `callback` the status and any more arguments.
+ */
+#define END_REQUEST(object, status, ...)                                                           \
+    do {                                                                                           \
+        request_end(&(object)->request, status);                                                   \
+        if ((object)->callback)                                                                    \
+            CALL((object)->request.loop, (object)->callback, object, status, ##__VA_ARGS__);       \
+    } while (0)
 
 /* timer.c */
 
@@ -124,12 +132,24 @@ int loop__timers_timeout(const struct loop *loop);
 
 void loop__run_hooks(struct loop *loop, struct loop_list *hooks);
 
+/* async.c */
+
+void loop__async_close(struct loop_handle *handle);
+
+/* fs/event.c */
+
+void loop__inotify_close(struct loop *loop);
+
 /* io.c */
 
 void loop__io_init(struct loop_io *io, void (*ready)(struct loop_io *io, int events));
 
 /* Claims a descriptor. This is the one step of watching that allocates. */
 int loop__io_attach(struct loop *loop, struct loop_io *io, int fd);
+
+/* The same for one that we have just opened: it is closed on failure, and may itself be an error.
+ */
+int loop__io_own(struct loop *loop, struct loop_io *io, int fd);
 
 /* Forgets the descriptor at once, along with its events and anything deferred. */
 void loop__io_detach(struct loop *loop, struct loop_io *io);

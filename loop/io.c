@@ -48,6 +48,18 @@ int loop__io_attach(struct loop *loop, struct loop_io *io, int fd)
     return 0;
 }
 
+int loop__io_own(struct loop *loop, struct loop_io *io, int fd)
+{
+    int error;
+
+    if (fd < 0)
+        return fd;
+    error = loop__io_attach(loop, io, fd);
+    if (error)
+        close(fd);
+    return error;
+}
+
 static void unregister(struct loop *loop, struct loop_io *io)
 {
     if (io->registered)

@@ -57,6 +57,7 @@ int loop_close(struct loop *loop)
         return -EBUSY;
 
     loop->record.magic = 0;
+    loop__inotify_close(loop);
     loop__mailbox_close(loop);
     loop__backend_close(loop);
     loop->record.fd = -1;

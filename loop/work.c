@@ -13,9 +13,7 @@ static void work_done(struct loop_job *job, int status)
 {
     struct loop_work *work = container_of(job, struct loop_work, job);
 
-    request_end(&work->request, status);
-    if (work->done)
-        CALL(work->request.loop, work->done, work, status);
+    END_REQUEST(work, status);
 }
 
 static int submit(struct loop *loop, struct loop_work *work, loop_work_cb run,
@@ -26,7 +24,7 @@ static int submit(struct loop *loop, struct loop_work *work, loop_work_cb run,
     if (!run)
         return -EINVAL;
     work->run = run;
-    work->done = done;
+    work->callback = done;
     return loop__job_submit(loop, &work->job, LOOP_WORK, &ops, slow);
 }
 

@@ -21,9 +21,13 @@ extern "C" {
 #endif
 
 #include "loop/core.h"    /* the loop, and what all handles and requests share */
+#include "loop/fs.h"      /* file operations, fs_event, fs_poll */
 #include "loop/handles.h" /* timer, idle, prepare, check, async, poll */
-#include "loop/pool.h"    /* work on the thread pool */
+#include "loop/pool.h"    /* work and name lookups on the thread pool */
+#include "loop/process.h" /* signals and child processes */
+#include "loop/runtime.h" /* ticks, microtasks, immediates, exit hooks, workers */
 #include "loop/stream.h"  /* tcp, pipe, tty */
+#include "loop/udp.h"     /* datagrams */
 
 #ifdef __cplusplus
 }

@@ -92,10 +92,8 @@ int loop_stream_accept(struct loop_stream *server, struct loop_stream *client)
         return -EAGAIN;
 
     /* On failure the connection is lost, but the server goes on. */
-    error = loop__io_attach(client->handle.loop, &client->io, server->received_fd);
-    if (error)
-        close(server->received_fd);
-    else
+    error = loop__io_own(client->handle.loop, &client->io, server->received_fd);
+    if (!error)
         client->handle.flags |= CONNECTED_SOCKET;
     server->received_fd = -1;
     loop__io_start(server->handle.loop, &server->io, POLLIN);
@@ -137,9 +135,7 @@ void loop__stream_end_connect(struct loop_stream *stream, int status)
     struct loop_connect *request = stream->connect;
 
     stream->connect = NULL;
-    request_end(&request->request, status);
-    if (request->callback)
-        CALL(stream->handle.loop, request->callback, request, status);
+    END_REQUEST(request, status);
 }
 
 static int socket_error(int fd)

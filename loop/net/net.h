@@ -30,8 +30,8 @@ int loop__socket_ensure(struct loop_handle *handle, struct loop_io *io, int fami
 int loop__adopt(struct loop_handle *handle, struct loop_io *io, int fd);
 int loop__socket_set(int fd, int level, int option, int value);
 
-/* A socket's SOCK_ type, or an error such as -ENOTSOCK. */
-int loop__socket_type(int fd);
+/* -ENOTSOCK or -EPROTOTYPE, unless `fd` is a socket of this SOCK_ type. */
+int loop__socket_expect_type(int fd, int expected);
 int loop__socket_bind(struct loop_handle *handle, struct loop_io *io, int type,
                       const struct sockaddr_storage *address, unsigned flags);
 int loop__socket_local_address(int fd, struct sockaddr_storage *address);

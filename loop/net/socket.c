@@ -77,20 +77,12 @@ int loop__address_size(const struct sockaddr_storage *address)
 
 int loop__socket_ensure(struct loop_handle *handle, struct loop_io *io, int family, int type)
 {
-    int error;
-    int fd;
-
     if (is_closing(handle))
         return -EINVAL;
     if (io->fd >= 0)
         return 0;
-    fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -errno;
-    error = loop__io_attach(handle->loop, io, fd);
-    if (error)
-        close(fd);
-    return error;
+    type |= SOCK_NONBLOCK | SOCK_CLOEXEC;
+    return loop__io_own(handle->loop, io, or_errno(socket(family, type, 0)));
 }
 
 int loop__adopt(struct loop_handle *handle, struct loop_io *io, int fd)
@@ -111,12 +103,14 @@ int loop__socket_set(int fd, int level, int option, int value)
     return or_errno(setsockopt(fd, level, option, &value, sizeof(value)));
 }
 
-int loop__socket_type(int fd)
+int loop__socket_expect_type(int fd, int expected)
 {
     socklen_t size = sizeof(int);
     int type;
 
-    return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) < 0 ? -errno : type;
+    if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) < 0)
+        return -errno;
+    return type == expected ? 0 : -EPROTOTYPE;
 }
 
 int loop__socket_bind(struct loop_handle *handle, struct loop_io *io, int type,

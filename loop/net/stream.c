@@ -50,7 +50,7 @@ void loop__stream_describe(struct loop_stream *stream)
         stream->handle.flags |= STREAM_WRITABLE;
     if (!(status & O_NONBLOCK))
         stream->handle.flags |= STREAM_BLOCKING;
-    if (loop__socket_type(stream->io.fd) >= 0)
+    if (loop__socket_expect_type(stream->io.fd, SOCK_STREAM) != -ENOTSOCK)
         stream->handle.flags |= STREAM_SOCKET;
 }
 

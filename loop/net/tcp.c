@@ -11,11 +11,9 @@ void loop_tcp_init(struct loop *loop, struct loop_tcp *tcp)
 
 int loop_tcp_open(struct loop_tcp *tcp, int fd)
 {
-    int type = loop__socket_type(fd);
+    int error = loop__socket_expect_type(fd, SOCK_STREAM);
 
-    if (type != SOCK_STREAM)
-        return type < 0 ? type : -EPROTOTYPE;
-    return loop__stream_open(&tcp->stream, fd);
+    return error ? error : loop__stream_open(&tcp->stream, fd);
 }
 
 int loop_tcp_bind(struct loop_tcp *tcp, const struct sockaddr_storage *address, unsigned flags)

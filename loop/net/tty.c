@@ -36,10 +36,9 @@ int loop_tty_init(struct loop *loop, struct loop_tty *tty, int fd)
     if (own_fd < 0)
         return own_fd;
     loop__stream_init(loop, &tty->stream, LOOP_TTY, &ops, CALL_SITE);
-    error = loop__io_attach(loop, &tty->stream.io, own_fd);
+    error = loop__io_own(loop, &tty->stream.io, own_fd);
     if (error) {
         loop__handle_abandon(&tty->handle);
-        close(own_fd);
         return error;
     }
     loop__stream_describe(&tty->stream);

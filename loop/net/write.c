@@ -102,9 +102,7 @@ static void report_finished_writes(struct loop_stream *stream)
     while ((link = list_pop(&batch))) {
         struct loop_write *request = container_of(link, struct loop_write, link);
 
-        request_end(&request->request, request->status);
-        if (request->callback)
-            CALL(stream->handle.loop, request->callback, request, request->status);
+        END_REQUEST(request, request->status);
     }
 }
 
@@ -113,9 +111,7 @@ static void end_shutdown(struct loop_stream *stream, int status)
     struct loop_shutdown *request = stream->shutdown;
 
     stream->shutdown = NULL;
-    request_end(&request->request, status);
-    if (request->callback)
-        CALL(stream->handle.loop, request->callback, request, status);
+    END_REQUEST(request, status);
 }
 
 static bool is_shutdown_next(const struct loop_stream *stream)

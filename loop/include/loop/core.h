@@ -41,8 +41,7 @@ struct loop {
     size_t watcher_capacity;
     struct loop_backend *backend;
     struct loop_inotify *inotify;
-    struct loop_runtime *runtime;
-    void (*after_callback)(struct loop *loop);
+    void (*after_callback)(struct loop *loop); /* set by the runtime */
     int spare_fd;
     struct loop_mailbox mailbox;
 };

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/* Signals and child processes. */
+#ifndef LOOP_PROCESS_H
+#define LOOP_PROCESS_H
+
+#include <sys/types.h>
+
+#include "core.h"
+
+/*
+ * A signal handle turns a signal into a callback in the poll phase, once for each time that it is
+ * caught. Every handle for that signal gets it, on any loop. When the last one stops, the signal's
+ * earlier action comes back.
+ */
+
+struct loop_signal;
+typedef void (*loop_signal_cb)(struct loop_signal *signal, int number);
+
+struct loop_signal {
+    struct loop_handle handle;
+    int number; /* read-only */
+    /* private */
+    unsigned caught;
+    unsigned undelivered;
+    loop_signal_cb callback;
+    struct loop_list link;
+    struct loop_mail mail;
+};
+
+void loop_signal_init(struct loop *loop, struct loop_signal *signal);
+
+/* Replaces any signal that the handle had. -EINVAL for one that cannot be caught. */
+int loop_signal_start(struct loop_signal *signal, int number, loop_signal_cb callback);
+
+/* Also drops what has been caught but not yet delivered. */
+void loop_signal_stop(struct loop_signal *signal);
+
+/*
+ * A process handle is active until its child ends. It waits on a pidfd (Linux 5.3), so SIGCHLD and
+ * other children stay yours. If you close it earlier, the child runs on and is yours to reap.
+ */
+
+/* `signal` is the one that killed the child, or 0. -ECHILD as the code means that others reaped it.
+ */
+struct loop_process;
+typedef void (*loop_exit_cb)(struct loop_process *process, int exit_code, int signal);
+
+struct loop_process {
+    struct loop_handle handle;
+    pid_t pid; /* read-only */
+    /* private */
+    loop_exit_cb on_exit;
+    struct loop_io io;
+};
+
+struct loop_spawn_options {
+    const char *const *arguments;   /* ends with NULL; the first is looked for on PATH */
+    const char *const *environment; /* NULL to inherit */
+    const char *directory;          /* NULL to inherit */
+
+    /*
+     * The child's descriptor i is a copy of fds[i], or /dev/null if that is -1. Standard ones that
+     * are not listed are inherited. To talk to the child, list one end of a socketpair() and open
+     * the other as a pipe; to share a port, list a listening socket.
+     */
+    const int *fds;
+    int fd_count;
+    bool new_session;
+    loop_exit_cb on_exit; /* or NULL */
+};
+
+/*
+ * Starts a child, with all signals unblocked and at their defaults. A program that cannot be run is
+ * an error here, such as -ENOENT, and then there is no handle to close.
+ */
+int loop_process_spawn(struct loop *loop, struct loop_process *process,
+                       const struct loop_spawn_options *options);
+
+/* -ESRCH once the child has been reaped, so it cannot hit a process that took over the pid. */
+int loop_process_kill(struct loop_process *process, int signal);
+
+#endif
