@@ -17,8 +17,7 @@
 #define READ_ONCE(x)     (*(volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, v) (*(volatile typeof(x) *)&(x) = (v))
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
+/* These never change, and each relocated type adds a millisecond to the start. */
 struct list_head {
     struct list_head *next;
 };
@@ -30,6 +29,17 @@ struct hlist_node {
 struct hlist_head {
     struct hlist_node *first;
 };
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct wait_queue_head {
     struct list_head head;
@@ -133,15 +143,6 @@ struct task_struct {
     struct bpf_local_storage *bpf_storage;
 };
 
-struct bpf_iter_meta {
-    struct seq_file *seq;
-};
-
-struct bpf_iter__task {
-    struct bpf_iter_meta *meta;
-    struct task_struct *task;
-};
-
 #pragma clang attribute pop
 
 #include "x86_64.h"
@@ -177,8 +178,10 @@ static __always_inline __u64 anon_file_object(struct file *file, __u64 kind)
 static __always_inline __u64 file_poller(struct file *file)
 {
     struct hlist_head *watchers = BPF_CORE_READ(file, f_ep);
-    char *link = watchers ? (char *)BPF_CORE_READ(watchers, first) : NULL;
+    char *link = NULL;
 
+    if (watchers)
+        bpf_probe_read_kernel(&link, sizeof(link), &watchers->first);
     if (!link)
         return 0;
     struct epitem *item = NULL;
@@ -190,8 +193,9 @@ static __always_inline __u64 file_poller(struct file *file)
 static __always_inline bool poller_is_watched(__u64 poller)
 {
     struct list_head *waiters = &((struct eventpoll *)poller)->poll_wait.head;
+    struct list_head copy;
 
-    return BPF_CORE_READ(waiters, next) != waiters;
+    return bpf_probe_read_kernel(&copy, sizeof(copy), waiters) == 0 && copy.next != waiters;
 }
 
 /* A task's id in its enclosing PID namespace of this level. */

@@ -2,8 +2,6 @@
 /* libloop: its record and journal, and its USDT probes. */
 #include "lifecycle.h"
 
-#include <bpf/usdt.bpf.h>
-
 /* Entries read at once. An iteration without timers or pool jobs makes seven. */
 #define CHUNK 8
 
@@ -83,15 +81,15 @@ __noinline int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll)
     return true;
 }
 
-SEC("usdt")
-int BPF_USDT(on_libloop, __u64 address, __u32 phase)
+SEC("uprobe")
+int BPF_KPROBE(on_libloop, __u64 address, __u32 phase)
 {
     struct thread *thread = current_thread();
     struct watched_loop *loop = thread ? probed_loop(thread, address, KIND_LIBLOOP) : NULL;
 
     if (!loop)
         return 0;
-    __u32 site = bpf_usdt_cookie(ctx);
+    __u32 site = COOKIE_SITE(bpf_get_attach_cookie(ctx));
     switch (site) {
     case PROBE_LOOP_PHASE:
     case PROBE_LOOP_RUN_END:

@@ -55,8 +55,8 @@ __noinline int loop_end(__u32 loop_id)
     struct loop_key key = {loop->process_id, loop->identity.fd};
     __u64 now = loop_touch(loop);
 
-    /* Without the end of the journal, the last phase that is known is not the last that ran. */
-    if (loop->identity.kind != KIND_LIBLOOP || libloop_read_record(loop_id, now, false))
+    /* The last phase that a journal has told of need not be the last that ran. */
+    if (loop->identity.kind != KIND_LIBLOOP)
         loop_enter_phase(loop, NO_PHASE, now, probe_generation(loop->process_id));
     loop_set_mode(loop, MODE_ENDED, now);
 

@@ -131,7 +131,6 @@ static __always_inline __u64 read_user_word(const void *unused, __u64 address)
 {
     __u64 word;
 
-    (void)unused;
     bpf_probe_read_user(&word, sizeof(word), (const void *)address);
     return word;
 }

@@ -122,6 +122,19 @@ static __always_inline void on_close(struct thread *thread, int fd)
         loop_end(loop->id);
 }
 
+/* A journal can still be read here. By the exit tracepoint it may be gone. */
+static __always_inline void on_exit_call(struct thread *thread)
+{
+    struct watched_loop *loop = live_loop(thread->loop_id);
+
+    if (loop && loop->tid == thread->tid && loop->identity.kind == KIND_LIBLOOP) {
+        __u64 now = loop_touch(loop);
+        if (libloop_read_record(loop->id, now, false))
+            loop_enter_phase(loop, NO_PHASE, now, probe_generation(loop->process_id));
+    }
+    thread_ends_loops(0, ~0U);
+}
+
 static __always_inline struct thread *calling_thread(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -161,9 +174,9 @@ int BPF_PROG(on_syscall, const struct pt_regs *regs, long number)
         break;
     case __NR_exit:
     case __NR_exit_group:
-        /* The journal can still be read here; at the exit tracepoint it may be gone. */
-        if (calling_thread())
-            thread_ends_loops(0, ~0U);
+        thread = calling_thread();
+        if (thread)
+            on_exit_call(thread);
         break;
     default:
         break;

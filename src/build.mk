@@ -1,6 +1,6 @@
-LIBRARIES := libbpf libelf jansson
-COLLECTOR_CFLAGS = -Isrc -I. -Iloop/include -isystem build/bpf $(shell pkg-config --cflags $(LIBRARIES))
-COLLECTOR_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -pthread -lm
+LIBRARIES := libbpf libelf libdw zlib jansson
+COLLECTOR_CFLAGS = -Wno-unused-parameter -Isrc -I. -Iloop/include -isystem build/bpf $(shell pkg-config --cflags $(LIBRARIES))
+COLLECTOR_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -pthread -lm
 
 COLLECTOR_SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 COLLECTOR_OBJECTS := $(COLLECTOR_SOURCES:%.c=build/%.o)

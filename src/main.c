@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/verb.h"
+
+extern const struct verb stat_verb, check_verb;
 
 static const struct verb *const verbs[] = {&stat_verb, &check_verb};
 

@@ -73,6 +73,6 @@ const struct verb check_verb = {
     .summary = "Say what this kernel and these privileges allow, and the remedy",
     .examples = "  sudo loopsnoop check\n"
                 "  sudo loopsnoop check --json\n",
-    .options = TAKES(OUTPUT) | TAKES(JSON) | TAKES(VERBOSE),
+    .options = {&output_option, &json_option, &verbose_option},
     .run = run,
 };

@@ -1,7 +1,62 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+
 #include "cli/output.h"
 #include "cli/watch.h"
 #include "view/stat_json.h"
+#include "view/stat_text.h"
+
+static unsigned drawn_metrics;
+
+static int set_histograms(struct options *options, const char *value, struct error *error)
+{
+    char *list = must(strdup(value ?: "lag,busy"));
+    int result = 0;
+
+    for (char *rest = list, *name; !result && (name = strtok_r(rest, "=, ", &rest));) {
+        int metric = metric_named(name);
+        if (!strcasecmp(name, "all"))
+            drawn_metrics = ~0U;
+        else if (metric >= 0)
+            drawn_metrics |= 1U << metric;
+        else
+            result = fail(error, "'%s' is not a metric; use names from the table, or all", name);
+    }
+    free(list);
+    return result;
+}
+
+static const struct option_spec histograms_option = {
+    'H',
+    "histograms",
+    optional_argument,
+    "[=LIST]",
+    "draw lag and busy, or a list such as timers,wake or all",
+    set_histograms};
+
+static int set_every_loop(struct options *options, const char *value, struct error *error)
+{
+    options->collect.keep_helpers = true;
+    return 0;
+}
+
+static const struct option_spec every_loop_option = {
+    0, "every-loop", no_argument, "", "show each loop in full, helper loops too", set_every_loop};
+
+static int set_no_journal(struct options *options, const char *value, struct error *error)
+{
+    options->collect.phases_from_probes = true;
+    return 0;
+}
+
+static const struct option_spec no_journal_option = {
+    0,
+    "no-journal",
+    no_argument,
+    "",
+    "time libloop's phases by a probe at each boundary",
+    set_no_journal};
 
 struct printer {
     struct output output;
@@ -26,7 +81,9 @@ static bool print_interval(void *context, const struct interval *interval)
 
 static int run(const struct options *options)
 {
-    struct printer printer = {.text = options->text, .json = options->json};
+    struct printer printer = {
+        .text = {.every_loop = options->collect.keep_helpers, .histograms = drawn_metrics},
+        .json = options->json};
     struct error error;
 
     if (output_open(&printer.output, options->output, &error))
@@ -41,8 +98,8 @@ const struct verb stat_verb = {
     .examples = "  sudo loopsnoop stat -p 4121 -d 10s        ten seconds of a running process\n"
                 "  sudo loopsnoop stat -p 4121 -i 1s --json  an object a second, until Ctrl-C\n"
                 "  sudo loopsnoop stat -H -- node app.js     a whole run, with histograms\n",
-    .options = TAKES(PID) | TAKES(DURATION) | TAKES(INTERVAL) | TAKES(OUTPUT) | TAKES(JSON) |
-               TAKES(HISTOGRAMS) | TAKES(EVERY_LOOP) | TAKES(BUDGET) | TAKES(NO_JOURNAL) |
-               TAKES(VERBOSE),
+    .options = {&pid_option, &duration_option, &interval_option, &output_option, &json_option,
+                &histograms_option, &every_loop_option, &budget_option, &no_journal_option,
+                &verbose_option},
     .run = run,
 };

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -115,7 +116,7 @@ static bool deliver(struct session *session, bool is_last)
     struct interval interval;
     bool wanted = true;
 
-    collector_take(session->collector, &interval);
+    collector_take(session->collector, &interval, is_last);
     session->watched_ns += interval.duration_ns;
     session->saw_loop |= interval.loop_count > 0;
     /* A run with no loop at all ends in an error instead. */
@@ -177,6 +178,15 @@ static int conclude(const struct session *session, enum ending ending)
     return status;
 }
 
+static void announce(const struct options *options)
+{
+    bool silent_until_stopped = !options->duration && !options->interval;
+
+    if (options->pid &&
+        (options->collect.verbose || (silent_until_stopped && isatty(STDERR_FILENO))))
+        fprintf(stderr, "Watching process %d; Ctrl-C shows the result.\n", options->pid);
+}
+
 int watch(const struct options *options, interval_sink *sink, void *context)
 {
     struct session session = {options, sink, context, .signals = catch_signals(), .pidfd = -1};
@@ -187,8 +197,7 @@ int watch(const struct options *options, interval_sink *sink, void *context)
     if (begin(&session, &error)) {
         status = complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     } else {
-        if (options->pid && !options->duration && !options->interval && isatty(STDERR_FILENO))
-            fprintf(stderr, "Watching process %d; Ctrl-C shows the result.\n", options->pid);
+        announce(options);
         ending = run(&session);
         if (ending != SINK_CLOSED)
             deliver(&session, true);

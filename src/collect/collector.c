@@ -174,10 +174,10 @@ static void settle_process(struct collector *collector, struct tracked_process *
         forget_process(collector, process);
 }
 
-static uint64_t drain(struct collector *collector, bool interval_ends)
+/* Takes in the epoch that ended at `now`. */
+static void drain(struct collector *collector, uint64_t now, bool interval_ends)
 {
-    uint64_t now = kernel_next_epoch(&collector->kernel);
-
+    kernel_await_programs(&collector->kernel);
     collector->bank_filling = false;
     collector->new_slots = 0;
     kernel_read_events(&collector->kernel);
@@ -187,7 +187,6 @@ static uint64_t drain(struct collector *collector, bool interval_ends)
         next = LIST_NEXT(process, others);
         settle_process(collector, process, now, interval_ends);
     }
-    return now;
 }
 
 struct collector *collector_open(const struct collector_options *options, struct error *error)
@@ -217,15 +216,15 @@ void collector_close(struct collector *collector)
         if (collector->processes[slot])
             tracked_process_free(collector->processes[slot]);
     }
-    uprobes_wait();
     kernel_close(&collector->kernel);
+    uprobes_wait();
     interval_clear(&collector->ending);
     free(collector);
 }
 
 int collector_try_uprobes(struct collector *collector, struct error *error)
 {
-    int result = uprobes_try(&collector->kernel);
+    int result = uprobes_try(collector->kernel.libuv_program);
 
     return result ? fail(error, "%s", uprobes_explain(result)) : 0;
 }
@@ -262,7 +261,7 @@ static void start_first_interval(struct collector *collector)
     kernel_read_events(&collector->kernel);
     collector->interval_start = collector_now(collector);
     if (collector->has_seen_loop)
-        collector_take(collector, &setup);
+        collector_take(collector, &setup, false);
     interval_clear(&setup);
     collector->lost_before = 0;
     collector->watch_start = collector->interval_start;
@@ -326,7 +325,7 @@ uint64_t collector_work(struct collector *collector)
 
     kernel_read_events(&collector->kernel);
     if (collector->bank_filling || collector->new_slots > MAX_SLOTS / 8)
-        drain(collector, false);
+        drain(collector, kernel_next_epoch(&collector->kernel), false);
 
     uint64_t now = collector_now(collector);
     if (now >= collector->tend_at) {
@@ -345,9 +344,17 @@ bool collector_has_seen_loop(const struct collector *collector)
     return collector->has_seen_loop;
 }
 
-void collector_take(struct collector *collector, struct interval *interval)
+void collector_take(struct collector *collector, struct interval *interval, bool is_last)
 {
-    uint64_t now = drain(collector, true);
+    uint64_t now = kernel_next_epoch(&collector->kernel);
+    struct tracked_process *process;
+
+    /* Detaching takes a tenth of a second, so begin it at once. */
+    if (is_last)
+        LIST_FOREACH(process, &collector->process_list, others)
+            tracked_process_let_go(process);
+    drain(collector, now, true);
+
     uint64_t lost = kernel_lost(&collector->kernel);
 
     *interval = collector->ending;

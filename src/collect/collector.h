@@ -44,7 +44,7 @@ uint64_t collector_work(struct collector *collector);
 
 bool collector_has_seen_loop(const struct collector *collector);
 
-/* Ends the interval and begins the next. The caller clears `interval`. */
-void collector_take(struct collector *collector, struct interval *interval);
+/* Ends the interval and, unless it is the last, begins the next. The caller clears `interval`. */
+void collector_take(struct collector *collector, struct interval *interval, bool is_last);
 
 #endif

@@ -37,7 +37,6 @@ static int pass_event(void *context, void *event, size_t size)
 {
     struct kernel *kernel = context;
 
-    (void)size;
     kernel->on_event(kernel->context, event);
     return 0;
 }
@@ -56,7 +55,8 @@ static int load(struct kernel *kernel)
     kernel->skeleton = skeleton;
     kernel->libuv_program = skeleton->progs.on_libuv;
     kernel->libloop_program = skeleton->progs.on_libloop;
-    kernel->has_uprobe_multi = uprobes_prefer_multi(kernel->libuv_program);
+    uprobes_prepare(kernel->libuv_program);
+    uprobes_prepare(kernel->libloop_program);
 
     /* A bank must not fill in the few milliseconds that a switch takes. */
     kernel->rows_per_bank = MIN_ROWS_PER_BANK;
@@ -214,14 +214,17 @@ int kernel_open_quiet_loops(struct kernel *kernel, struct error *error)
 
 uint64_t kernel_next_epoch(struct kernel *kernel)
 {
+    __atomic_fetch_add(&kernel->skeleton->bss->epoch, 1, __ATOMIC_SEQ_CST);
+    return kernel_now(kernel);
+}
+
+void kernel_await_programs(struct kernel *kernel)
+{
     int key = 0;
     int inner = bpf_map__fd(kernel->skeleton->maps.freed_loops);
 
-    __atomic_fetch_add(&kernel->skeleton->bss->epoch, 1, __ATOMIC_SEQ_CST);
-    uint64_t now = kernel_now(kernel);
     /* An update of a map of maps returns only when all programs that were running have ended. */
     bpf_map_update_elem(kernel->barrier_map, &key, &inner, BPF_ANY);
-    return now;
 }
 
 void kernel_take_rows(struct kernel *kernel, void (*take)(void *context, const struct row *row))

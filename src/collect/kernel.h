@@ -19,7 +19,6 @@ struct kernel {
     struct watched_loop *loops;
     struct bpf_program *libuv_program;
     struct bpf_program *libloop_program;
-    bool has_uprobe_multi;
 
     struct loopsnoop_bpf *skeleton;
     struct ring_buffer *events;
@@ -48,8 +47,11 @@ void kernel_claim(struct kernel *kernel, uint32_t tid, const struct thread_claim
 /* Opens the loops that are claimed, and those whose threads are asleep in epoll. */
 int kernel_open_quiet_loops(struct kernel *kernel, struct error *error);
 
-/* Switches banks and waits until no program writes to the old one. Returns the switch's time. */
+/* Switches banks, and returns the time of that. */
 uint64_t kernel_next_epoch(struct kernel *kernel);
+
+/* Returns once no program is left in the old epoch. The calls below need that. */
+void kernel_await_programs(struct kernel *kernel);
 
 /* Hands over each row of the old bank, and empties it. */
 void kernel_take_rows(struct kernel *kernel, void (*take)(void *context, const struct row *row));

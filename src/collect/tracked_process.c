@@ -25,7 +25,7 @@ struct tracked_process *tracked_process_new(struct watched_process *watched, dou
     return process;
 }
 
-static void let_go(struct tracked_process *process)
+void tracked_process_let_go(struct tracked_process *process)
 {
     uprobes_detach(&process->libuv_links);
     uprobes_detach(&process->libloop_links);
@@ -34,7 +34,7 @@ static void let_go(struct tracked_process *process)
 
 void tracked_process_free(struct tracked_process *process)
 {
-    let_go(process);
+    tracked_process_let_go(process);
     free(process);
 }
 
@@ -52,22 +52,25 @@ void tracked_process_report_gap(struct tracked_process *process, struct window w
 
 static bool has_probe_sites(const struct program *program)
 {
-    return program->code.libloop.present || program->code.libuv.probe_count;
+    return program->code.libloop.present || program->code.libuv.probes.count;
 }
 
 static int attach_probes(struct tracked_process *process, const struct kernel *kernel)
 {
     const struct program *program = &process->program;
-    const struct libuv_code *libuv = &program->code.libuv;
+    const struct code *code = &program->code;
     pid_t pid = process->watched->pid;
     int result = 0;
 
     /* libloop's probes cost too little to need the budget, and stay on. */
-    if (program->code.libloop.present && !process->libloop_links.count)
-        result = uprobes_attach_libloop(&process->libloop_links, kernel, pid, program);
-    if (!result && libuv->probe_count)
-        result = uprobes_attach(&process->libuv_links, kernel, pid, program->libuv_fd,
-                                libuv->probes, libuv->probe_count);
+    if (code->libloop.present && !process->libloop_links.count)
+        result = uprobes_attach(&process->libloop_links, kernel->libloop_program, pid,
+                                program->libloop_fd,
+                                kernel->phases_from_probes ? &code->libloop.with_phase_probes
+                                                           : &code->libloop.with_journal);
+    if (!result && code->libuv.probes.count)
+        result = uprobes_attach(&process->libuv_links, kernel->libuv_program, pid,
+                                program->libuv_fd, &code->libuv.probes);
     return result;
 }
 
@@ -135,8 +138,8 @@ static void examine_if_due(struct tracked_process *process, uint64_t now)
 
 bool tracked_process_tend(struct tracked_process *process, struct kernel *kernel)
 {
-    if (process->watched->ended_at) {
-        let_go(process);
+    if (process->watched->ended_at || process->program.files_closed) {
+        tracked_process_let_go(process);
         return false;
     }
     examine_if_due(process, kernel_now(kernel));

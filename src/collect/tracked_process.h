@@ -4,6 +4,7 @@
 #define COLLECT_TRACKED_PROCESS_H
 
 #include "collect/budget.h"
+#include "collect/kernel.h"
 #include "collect/tracked_loop.h"
 #include "collect/uprobes.h"
 
@@ -33,6 +34,9 @@ struct tracked_process {
 struct tracked_process *tracked_process_new(struct watched_process *watched, double budget,
                                             uint64_t now);
 void tracked_process_free(struct tracked_process *process);
+
+/* Takes its probes off for good. */
+void tracked_process_let_go(struct tracked_process *process);
 
 /* Finds out what it runs, and attaches the probes that this calls for. */
 void tracked_process_examine(struct tracked_process *process, struct kernel *kernel,

@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "bpf/shared.h"
+
 /* Linux 6.6 is newer than the headers and the libbpf that this builds with. */
 #define ATTACH_UPROBE_MULTI ((enum bpf_attach_type)48)
 
@@ -27,7 +29,7 @@ static int create_multi_link(struct multi_link_request request)
     return fd < 0 ? -errno : fd;
 }
 
-bool uprobes_prefer_multi(struct bpf_program *program)
+static bool kernel_has_multi_links(void)
 {
     static const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
                                               {.code = BPF_JMP | BPF_EXIT}};
@@ -47,98 +49,72 @@ bool uprobes_prefer_multi(struct bpf_program *program)
     request.pid = -1;
     supported = supported && create_multi_link(request) == -EINVAL;
     close(trial);
-
-    if (supported)
-        bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
     return supported;
 }
 
-/* The kernel takes a path. This one leads to the very file that was examined. */
-struct fd_path {
-    char text[32];
-};
-
-static struct fd_path path_of(int fd)
+void uprobes_prepare(struct bpf_program *program)
 {
-    struct fd_path path;
-
-    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
-    return path;
+    if (kernel_has_multi_links())
+        bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
 }
 
-/* Keeps a new link. If there is none, takes the others off and returns the error. */
-static int keep(struct links *links, struct bpf_link *object)
+static int attach_together(struct links *links, const struct bpf_program *program, pid_t pid,
+                           const char *path, const struct uprobes *probes)
 {
-    if (!object) {
-        int failure = errno;
-        uprobes_detach(links);
-        return -failure;
+    uint64_t offsets[MAX_UPROBES];
+    uint64_t semaphores[MAX_UPROBES];
+    uint64_t cookies[MAX_UPROBES];
+
+    for (size_t i = 0; i < probes->count; i++) {
+        offsets[i] = probes->list[i].point.offset;
+        semaphores[i] = probes->list[i].semaphore;
+        cookies[i] = COOKIE(probes->list[i].site, probes->list[i].point.cost_ns);
     }
-    links->links[links->count++] = (struct link){object, -1};
+    int fd = create_multi_link((struct multi_link_request){
+        .program = bpf_program__fd(program),
+        .path = path,
+        .offsets = offsets,
+        .semaphores = semaphores,
+        .cookies = cookies,
+        .count = probes->count,
+        .pid = pid,
+    });
+    if (fd >= 0)
+        links->links[links->count++] = (struct link){NULL, fd};
+    return MIN(fd, 0);
+}
+
+static int attach_singly(struct links *links, const struct bpf_program *program, pid_t pid,
+                         const char *path, const struct uprobes *probes)
+{
+    for (const struct uprobe *probe = probes->list; probe < probes->list + probes->count; probe++) {
+        LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = probe->semaphore,
+                    .bpf_cookie = COOKIE(probe->site, probe->point.cost_ns));
+        struct bpf_link *link =
+            bpf_program__attach_uprobe_opts(program, pid, path, probe->point.offset, &options);
+        if (!link) {
+            int failure = errno;
+            uprobes_detach(links);
+            return -failure;
+        }
+        links->links[links->count++] = (struct link){link, -1};
+    }
     return 0;
 }
 
-int uprobes_attach(struct links *links, const struct kernel *kernel, pid_t pid, int file,
-                   const struct uprobe *probes, size_t count)
+int uprobes_attach(struct links *links, const struct bpf_program *program, pid_t pid, int file,
+                   const struct uprobes *probes)
 {
-    struct fd_path path = path_of(file);
-    uint64_t offsets[MAX_UPROBES];
-    uint64_t cookies[MAX_UPROBES];
-    int result = 0;
+    char path[32];
 
-    for (size_t i = 0; i < count; i++) {
-        offsets[i] = probes[i].point.offset;
-        cookies[i] = COOKIE(probes[i].site, probes[i].point.cost_ns);
-    }
-    if (kernel->has_uprobe_multi) {
-        int fd = create_multi_link((struct multi_link_request){
-            .program = bpf_program__fd(kernel->libuv_program),
-            .path = path.text,
-            .offsets = offsets,
-            .cookies = cookies,
-            .count = count,
-            .pid = pid,
-        });
-        if (fd >= 0)
-            links->links[links->count++] = (struct link){NULL, fd};
-        return MIN(fd, 0);
-    }
-    for (size_t i = 0; i < count && !result; i++) {
-        LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookies[i]);
-        result = keep(links, bpf_program__attach_uprobe_opts(kernel->libuv_program, pid, path.text,
-                                                             offsets[i], &options));
-    }
-    return result;
+    /* The kernel takes a path. This one leads to the very file that was examined. */
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+    if (bpf_program__expected_attach_type(program) == ATTACH_UPROBE_MULTI)
+        return attach_together(links, program, pid, path, probes);
+    return attach_singly(links, program, pid, path, probes);
 }
 
-int uprobes_attach_libloop(struct links *links, const struct kernel *kernel, pid_t pid,
-                           const struct program *program)
-{
-    const struct {
-        const char *name;
-        enum probe_site site;
-        bool wanted;
-    } probes[] = {
-        {"journal", PROBE_LOOP_JOURNAL, true},
-        {"phase", PROBE_LOOP_PHASE, kernel->phases_from_probes},
-        {"run_end", PROBE_LOOP_RUN_END, kernel->phases_from_probes},
-        /* The end first: a poll that began and never ended would claim later ones. */
-        {"poll_end", PROBE_LOOP_POLL_END, program->code.libloop.uses_poll_call},
-        {"poll_begin", PROBE_LOOP_POLL_BEGIN, program->code.libloop.uses_poll_call},
-    };
-    struct fd_path path = path_of(program->libloop_fd);
-    int result = 0;
-
-    for (size_t i = 0; i < ARRAY_SIZE(probes) && !result; i++) {
-        LIBBPF_OPTS(bpf_usdt_opts, options, .usdt_cookie = probes[i].site);
-        if (probes[i].wanted)
-            result = keep(links, bpf_program__attach_usdt(kernel->libloop_program, pid, path.text,
-                                                          "loop", probes[i].name, &options));
-    }
-    return result;
-}
-
-int uprobes_try(const struct kernel *kernel)
+int uprobes_try(const struct bpf_program *program)
 {
     uint64_t address = (uint64_t)uprobes_try;
     struct links links = {0};
@@ -149,8 +125,8 @@ int uprobes_try(const struct kernel *kernel)
     const struct mapping *code = maps_find(&maps, address);
     int file = code && code->code_path ? maps_open_file(&maps, code) : -1;
     if (file >= 0) {
-        struct uprobe probe = {.point.offset = address - code->start + code->offset};
-        result = uprobes_attach(&links, kernel, getpid(), file, &probe, 1);
+        struct uprobes probe = {{{.point.offset = address - code->start + code->offset}}, 1};
+        result = uprobes_attach(&links, program, getpid(), file, &probe);
         uprobes_detach(&links);
         close(file);
     }

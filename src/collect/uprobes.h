@@ -3,8 +3,9 @@
 #ifndef COLLECT_UPROBES_H
 #define COLLECT_UPROBES_H
 
-#include "collect/kernel.h"
 #include "runtime/program.h"
+
+struct bpf_program;
 
 struct link {
     struct bpf_link *object; /* or, if this is NULL, a bare descriptor */
@@ -17,17 +18,15 @@ struct links {
     size_t count;
 };
 
-/* Before loading: sets the program up for one link to many sites, if the kernel has that. */
-bool uprobes_prefer_multi(struct bpf_program *program);
+/* Before loading: sets a program up for one link to many sites, if the kernel has that. */
+void uprobes_prepare(struct bpf_program *program);
 
-/* These attach all probes or none, and return 0 or a negative errno. */
-int uprobes_attach(struct links *links, const struct kernel *kernel, pid_t pid, int file,
-                   const struct uprobe *probes, size_t count);
-int uprobes_attach_libloop(struct links *links, const struct kernel *kernel, pid_t pid,
-                           const struct program *program);
+/* Attaches all the probes or none. Returns 0 or a negative errno. */
+int uprobes_attach(struct links *links, const struct bpf_program *program, pid_t pid, int file,
+                   const struct uprobes *probes);
 
 /* Attaches a probe to this process, and detaches it. */
-int uprobes_try(const struct kernel *kernel);
+int uprobes_try(const struct bpf_program *program);
 
 /* Why an attachment failed, and the remedy. */
 const char *uprobes_explain(int negative_errno);

@@ -9,7 +9,6 @@ static void examine(int fd, struct code *code)
 
 static bool drives(const struct loop_context *loop)
 {
-    (void)loop;
     return true;
 }
 

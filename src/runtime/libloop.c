@@ -2,11 +2,36 @@
 /* The reference loop, which publishes all that there is to know. */
 #include "runtime/runtime.h"
 
+/* libloop keeps the arguments of these in registers, as for a call, so no note is parsed for them.
+ */
+static const struct {
+    const char *name;
+    enum probe_site site;
+    bool only_for_phases;
+} probes[] = {
+    {"journal", PROBE_LOOP_JOURNAL, false},
+    {"phase", PROBE_LOOP_PHASE, true},
+    {"run_end", PROBE_LOOP_RUN_END, true},
+    /* Only in the poll(2) backend. The end first: a poll that never ended would claim later ones.
+     */
+    {"poll_end", PROBE_LOOP_POLL_END, false},
+    {"poll_begin", PROBE_LOOP_POLL_BEGIN, false},
+};
+
 static void examine(int fd, struct code *code)
 {
-    code->libloop.present = binary_has_usdt(fd, "loop", "journal");
-    code->libloop.uses_poll_call =
-        code->libloop.present && binary_has_usdt(fd, "loop", "poll_begin");
+    struct libloop_code *libloop = &code->libloop;
+
+    libloop->present = binary_find_usdt(fd, "loop", probes[0].name).offset;
+    for (size_t i = 0; libloop->present && i < ARRAY_SIZE(probes); i++) {
+        struct usdt usdt = binary_find_usdt(fd, "loop", probes[i].name);
+        struct uprobe probe = {probes[i].site, {.offset = usdt.offset}, usdt.semaphore};
+        if (!usdt.offset)
+            continue;
+        libloop->with_phase_probes.list[libloop->with_phase_probes.count++] = probe;
+        if (!probes[i].only_for_phases)
+            libloop->with_journal.list[libloop->with_journal.count++] = probe;
+    }
 }
 
 static bool drives(const struct loop_context *loop)

@@ -39,8 +39,8 @@ static void add_probe(struct libuv_code *libuv, int fd, const struct function *f
                       enum probe_site site)
 {
     if (function->offset)
-        libuv->probes[libuv->probe_count++] =
-            (struct uprobe){choose_probe_point(fd, function->offset), site};
+        libuv->probes.list[libuv->probes.count++] =
+            (struct uprobe){site, choose_probe_point(fd, function->offset), 0};
 }
 
 static void examine(int fd, struct code *code)

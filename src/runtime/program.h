@@ -11,8 +11,14 @@
 #define MAX_UPROBES 16
 
 struct uprobe {
-    struct probe_point point;
     enum probe_site site;
+    struct probe_point point;
+    uint64_t semaphore; /* its offset in the file, or 0 */
+};
+
+struct uprobes {
+    struct uprobe list[MAX_UPROBES];
+    size_t count;
 };
 
 struct libuv_code {
@@ -20,13 +26,13 @@ struct libuv_code {
     struct function run; /* uv_run */
     unsigned probed_phases;
     bool pool_is_probed;
-    struct uprobe probes[MAX_UPROBES];
-    size_t probe_count;
+    struct uprobes probes;
 };
 
 struct libloop_code {
     bool present;
-    bool uses_poll_call; /* instead of epoll */
+    struct uprobes with_journal;
+    struct uprobes with_phase_probes;
 };
 
 /* What one file holds. Each runtime fills in its own part. */

@@ -58,17 +58,23 @@ static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
     return NULL;
 }
 
+/* Returns 0 unless the address is in a segment with these permissions. */
+static uint64_t file_offset(Elf *elf, uint64_t address, uint32_t permissions)
+{
+    GElf_Phdr segment;
+
+    for (int i = 0; i < MAX_SECTIONS && gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && segment.p_flags & permissions &&
+            address - segment.p_vaddr < segment.p_filesz)
+            return segment.p_offset + (address - segment.p_vaddr);
+    return 0;
+}
+
 static struct function locate(Elf *elf, const GElf_Sym *symbol)
 {
-    GElf_Shdr code;
-
     if (symbol->st_shndx == SHN_UNDEF)
         return (struct function){.imported = true};
-    if (!gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &code) ||
-        !(code.sh_flags & SHF_EXECINSTR) || symbol->st_value - code.sh_addr >= code.sh_size)
-        return (struct function){0};
-    return (struct function){code.sh_offset + (symbol->st_value - code.sh_addr), symbol->st_size,
-                             false};
+    return (struct function){file_offset(elf, symbol->st_value, PF_X), symbol->st_size, false};
 }
 
 void binary_find_functions(int fd, enum symbol_table table, const char *const *names,
@@ -102,10 +108,14 @@ bool binary_has_section(int fd, const char *name)
     return found;
 }
 
-/* A note holds three addresses, then the provider, the name and the arguments as strings. */
+/* A note holds these addresses, then the provider, the name and the arguments as strings. */
+struct usdt_addresses {
+    uint64_t site, base, semaphore;
+};
+
 static bool note_is_probe(const char *note, size_t size, const char *provider, const char *name)
 {
-    size_t provider_at = 3 * sizeof(uint64_t);
+    size_t provider_at = sizeof(struct usdt_addresses);
     size_t name_at = provider_at + strlen(provider) + 1;
 
     return size > name_at + strlen(name) &&
@@ -113,20 +123,26 @@ static bool note_is_probe(const char *note, size_t size, const char *provider, c
            !memcmp(note + name_at, name, strlen(name) + 1);
 }
 
-bool binary_has_usdt(int fd, const char *provider, const char *name)
+struct usdt binary_find_usdt(int fd, const char *provider, const char *name)
 {
     Elf *elf = open_elf(fd);
     GElf_Shdr header;
     Elf_Data *notes = section_data(find_section(elf, ".note.stapsdt", &header));
+    struct usdt usdt = {0};
     GElf_Nhdr note;
-    size_t next = 0;
-    size_t owner;
-    size_t body;
-    bool found = false;
+    size_t owner_at;
+    size_t body_at;
 
-    while (notes && !found && (next = gelf_getnote(notes, next, &note, &owner, &body)))
-        found = note.n_type == NT_STAPSDT &&
-                note_is_probe((const char *)notes->d_buf + body, note.n_descsz, provider, name);
+    for (size_t next = 0;
+         notes && !usdt.offset && (next = gelf_getnote(notes, next, &note, &owner_at, &body_at));) {
+        const char *body = (const char *)notes->d_buf + body_at;
+        struct usdt_addresses addresses;
+        if (note.n_type != NT_STAPSDT || !note_is_probe(body, note.n_descsz, provider, name))
+            continue;
+        memcpy(&addresses, body, sizeof(addresses));
+        usdt.offset = file_offset(elf, addresses.site, PF_X);
+        usdt.semaphore = file_offset(elf, addresses.semaphore, PF_W);
+    }
     elf_end(elf);
-    return found;
+    return usdt;
 }

@@ -21,6 +21,14 @@ void binary_find_functions(int fd, enum symbol_table table, const char *const *n
                            struct function *functions, size_t count);
 
 bool binary_has_section(int fd, const char *name);
-bool binary_has_usdt(int fd, const char *provider, const char *name);
+
+/* Offsets in the file. `offset` is 0 if there is no such probe. */
+struct usdt {
+    uint64_t offset;
+    uint64_t semaphore;
+};
+
+/* Finds the first site of a USDT probe. */
+struct usdt binary_find_usdt(int fd, const char *provider, const char *name);
 
 #endif

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "cli/options.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/units.h"
+
+#define MIN_INTERVAL (50 * MILLISECOND)
+
+const struct options default_options = {.collect.budget = 0.01};
+
+static int set_pid(struct options *options, const char *value, struct error *error)
+{
+    char *end;
+    long number = strtol(value, &end, 10);
+
+    if (options->pid || (number > 0 && strpbrk(end, "123456789") && strchr(", \n", *end)))
+        return fail(error, "give one pid; its threads and children are watched with it");
+    if (number <= 0 || number > INT_MAX || end[strspn(end, " \t\r\n")])
+        return fail(error, "'%s' is not a pid; find one with pgrep or ps", value);
+    options->pid = (pid_t)number;
+    return 0;
+}
+
+const struct option_spec pid_option = {
+    'p', "pid", required_argument, " PID", "watch a running process", set_pid};
+
+static int set_duration(struct options *options, const char *value, struct error *error)
+{
+    return parse_duration(value, &options->duration, error);
+}
+
+const struct option_spec duration_option = {'d',
+                                            "duration",
+                                            required_argument,
+                                            " TIME",
+                                            "stop after this long, and end the command",
+                                            set_duration};
+
+static int set_interval(struct options *options, const char *value, struct error *error)
+{
+    if (parse_duration(value, &options->interval, error))
+        return -1;
+    if (options->interval < MIN_INTERVAL)
+        return fail(error, "'%s' is too short; give 50ms or more", value);
+    return 0;
+}
+
+const struct option_spec interval_option = {'i',     "interval",          required_argument,
+                                            " TIME", "report this often", set_interval};
+
+static int set_output(struct options *options, const char *value, struct error *error)
+{
+    options->output = value;
+    return 0;
+}
+
+const struct option_spec output_option = {
+    'o', "output", required_argument, " FILE", "write the result to a file", set_output};
+
+static int set_json(struct options *options, const char *value, struct error *error)
+{
+    options->json = true;
+    return 0;
+}
+
+const struct option_spec json_option = {
+    0, "json", no_argument, "", "write JSON, one object a line", set_json};
+
+static int set_budget(struct options *options, const char *value, struct error *error)
+{
+    options->collect.budget = BUDGET_OFF;
+    return strcasecmp(value, "off") ? parse_percentage(value, &options->collect.budget, error) : 0;
+}
+
+const struct option_spec budget_option = {0,
+                                          "budget",
+                                          required_argument,
+                                          " SHARE",
+                                          "what libuv's uprobes may cost: 1% (default), or off",
+                                          set_budget};
+
+static int set_verbose(struct options *options, const char *value, struct error *error)
+{
+    options->collect.verbose = true;
+    return 0;
+}
+
+const struct option_spec verbose_option = {'v', "verbose",           no_argument,
+                                           "",  "show libbpf's log", set_verbose};

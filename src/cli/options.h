@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* The options that several verbs take. One that only a single verb takes is in that verb's file. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include <getopt.h>
+
+#include "collect/collector.h"
+
+struct options {
+    pid_t pid;
+    char *const *command;
+    uint64_t duration; /* or 0, for no limit */
+    uint64_t interval; /* or 0, for one result at the end */
+    const char *output;
+    bool json;
+    struct collector_options collect;
+};
+
+struct option_spec {
+    char letter; /* or 0 */
+    const char *name;
+    int has_argument;     /* as for getopt_long() */
+    const char *argument; /* as help shows it: " PID" */
+    const char *help;
+    int (*set)(struct options *options, const char *value, struct error *error);
+};
+
+extern const struct options default_options;
+
+extern const struct option_spec pid_option; /* a verb with this needs a pid or a command */
+extern const struct option_spec duration_option;
+extern const struct option_spec interval_option;
+extern const struct option_spec output_option;
+extern const struct option_spec json_option;
+extern const struct option_spec budget_option;
+extern const struct option_spec verbose_option;
+
+#endif

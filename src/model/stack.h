@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* A call stack with names. */
+#ifndef MODEL_STACK_H
+#define MODEL_STACK_H
+
+#include "model/base.h"
+
+enum frame_kind {
+    FRAME_NATIVE,
+    FRAME_JAVASCRIPT,
+    FRAME_BUILTIN, /* of the JavaScript engine: JSON.parse, a regular expression, the collector */
+};
+
+/* The texts come from the target, are interned, and can hold any bytes. NULL and 0 are unknown. */
+struct frame {
+    const char *function;
+    const char *file; /* the source, or for native code without line numbers its binary */
+    uint32_t line;
+    enum frame_kind kind;
+};
+
+/* Zeroed is empty. */
+struct stack {
+    struct frame *frames; /* innermost first */
+    size_t count;
+    bool truncated; /* its outermost frames are missing */
+};
+
+void stack_push(struct stack *stack, struct frame frame);
+void stack_clear(struct stack *stack);
+
+/* Returns a copy that lasts as long as the program. Equal texts give the same pointer. */
+const char *intern(const char *text);
+
+#endif

@@ -1,0 +1,101 @@
+"""Runs loopsnoop and its targets. Every wait is for a condition, and has a deadline."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+LOOPSNOOP = BUILD / "loopsnoop"
+DEADLINE = 60
+MS = 1_000_000
+
+
+def wait_until(condition):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + DEADLINE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.005)
+    return value
+
+
+class Lines:
+    """A pipe that is read as it fills, so that the writer never blocks."""
+
+    def __init__(self, pipe):
+        self._lines = queue.Queue()
+        threading.Thread(target=self._read, args=(pipe,), daemon=True).start()
+
+    def _read(self, pipe):
+        with pipe:
+            for line in pipe:
+                self._lines.put(line)
+        self._lines.put("")
+
+    def line(self):
+        """The next line, or "" at the end."""
+        return self._lines.get(timeout=DEADLINE)
+
+    def json(self):
+        return json.loads(self.line())
+
+    def expect(self, text):
+        """Skips to the line that holds this text."""
+        skipped = []
+        while text not in (line := self.line()):
+            assert line, f"the output ended without {text!r}: {skipped}"
+            skipped.append(line)
+        return line
+
+    def rest(self):
+        return "".join(iter(self.line, ""))
+
+
+class Child:
+    """A program in a process group of its own."""
+
+    def __init__(self, command, **options):
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(
+            [str(word) for word in command],
+            **{"stdin": pipe, "stdout": pipe, "stderr": pipe, "errors": "replace", **options},
+            start_new_session=True,
+        )
+        self.pid = self.process.pid
+        self.stdout = self.process.stdout and Lines(self.process.stdout)
+        self.stderr = self.process.stderr and Lines(self.process.stderr)
+
+    def send(self, line):
+        self.process.stdin.write(f"{line}\n")
+        self.process.stdin.flush()
+
+    def wait(self):
+        return self.process.wait(DEADLINE)
+
+    def interrupt(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.wait()
+
+    def end(self):
+        try:
+            os.killpg(self.pid, signal.SIGKILL)
+        except ProcessLookupError:
+            pass
+        self.process.wait()
+
+
+def loopsnoop(*arguments, via=(), **options):
+    """Runs loopsnoop to its end. `via` is a command to run it through, such as setpriv."""
+    command = [str(word) for word in (*via, LOOPSNOOP, *arguments)]
+    options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **options}
+    return subprocess.run(command, stderr=subprocess.PIPE, text=True, timeout=DEADLINE, **options)
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
