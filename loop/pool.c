@@ -4,8 +4,8 @@
  *
  * Loops push jobs on a lock-free stack and get them back through their mailboxes, so the lock is
  * contended by workers alone. One worker at a time is being woken, and a worker that leaves jobs
- * behind it wakes the next. A burst therefore costs its submitter one system call, yet no job waits
- * while a thread sleeps.
+ * behind it wakes the next, so a burst costs its submitter one system call. The exception is a
+ * flood of jobs so short that more threads would only fight over the lock: see stand_by().
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -18,17 +18,30 @@
 #define MAX_THREADS     1024
 #define CACHE_LINE      64
 
+#define FLOOD_NS_PER_JOB 1000
+#define STANDBY_NS       100000
+
+/* A moment in the pool's life, to measure its pace from. */
+struct progress {
+    uint64_t jobs_taken;
+    uint64_t ns;
+};
+
 static struct {
     _Alignas(CACHE_LINE) struct loop_list *submitted;
     bool started;
-    bool can_wake; /* sleepers && !waking, for reading without the lock */
+    bool can_wake; /* written with the lock held, and read without */
 
     _Alignas(CACHE_LINE) pthread_mutex_t lock;
     struct loop_list queue;
     struct loop_list held_back; /* slow jobs whose turn came while their share was in use */
+    uint64_t jobs_taken;
     unsigned slow_vacancies;
+    unsigned threads;
     unsigned sleepers;
     bool waking;
+    bool standing_by;
+    struct progress at_alarm;
     sem_t alarm;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -44,38 +57,75 @@ static uint64_t journal_stamp(void)
 
 /* The functions from here to run_job() are called with the lock held. */
 
-static void set_sleepers(unsigned sleepers, bool waking)
+static void update_can_wake(void)
 {
-    pool.sleepers = sleepers;
-    pool.waking = waking;
-    __atomic_store_n(&pool.can_wake, sleepers && !waking, __ATOMIC_SEQ_CST);
+    bool rest_asleep = pool.sleepers + 1 == pool.threads;
+    bool can_wake = pool.sleepers && !pool.waking && (!pool.standing_by || rest_asleep);
+
+    __atomic_store_n(&pool.can_wake, can_wake, __ATOMIC_SEQ_CST);
 }
 
-/* Unlocks, first choosing a worker to wake if `wanted`, so that it does not wake to a held lock. */
+static struct progress progress_now(void)
+{
+    return (struct progress){pool.jobs_taken, clock_ns()};
+}
+
+/* Unlocks first, so that the worker does not wake to a held lock. */
 static void unlock_and_wake(bool wanted)
 {
-    bool wake = wanted && pool.sleepers && !pool.waking;
+    bool wake = wanted && __atomic_load_n(&pool.can_wake, __ATOMIC_RELAXED);
 
-    if (wake)
-        set_sleepers(pool.sleepers - 1, true);
+    if (wake) {
+        pool.sleepers--;
+        pool.waking = true;
+        pool.at_alarm = progress_now();
+        update_can_wake();
+    }
     pthread_mutex_unlock(&pool.lock);
     if (wake)
         sem_post(&pool.alarm);
 }
 
-static void sleep_until_woken(void)
+/*
+ * Stays out of the way, and lets the other sleepers lie, for as long as those at work are getting
+ * through a flood. It looks again every STANDBY_NS, in case they have run into a long job.
+ */
+static void stand_by(void)
+{
+    struct progress before = pool.at_alarm;
+
+    for (;;) {
+        struct progress now = progress_now();
+
+        pool.standing_by =
+            (now.jobs_taken - before.jobs_taken) * FLOOD_NS_PER_JOB > now.ns - before.ns;
+        update_can_wake();
+        if (!pool.standing_by)
+            return;
+        before = now;
+        pthread_mutex_unlock(&pool.lock);
+        nanosleep(&(struct timespec){.tv_nsec = STANDBY_NS}, NULL);
+        pthread_mutex_lock(&pool.lock);
+    }
+}
+
+static void sleep_until_needed(void)
 {
     /* A submitter pushes and then reads `can_wake`. We do the reverse, so one sees the other. */
-    set_sleepers(pool.sleepers + 1, pool.waking);
-    if (!stack_empty(&pool.submitted)) {
-        set_sleepers(pool.sleepers - 1, pool.waking);
-        return;
+    pool.sleepers++;
+    update_can_wake();
+    if (stack_empty(&pool.submitted)) {
+        pthread_mutex_unlock(&pool.lock);
+        while (sem_wait(&pool.alarm) < 0)
+            continue;
+        pthread_mutex_lock(&pool.lock);
+        pool.waking = false;
+        if (!pool.standing_by)
+            stand_by();
+    } else {
+        pool.sleepers--;
     }
-    pthread_mutex_unlock(&pool.lock);
-    while (sem_wait(&pool.alarm) < 0)
-        continue;
-    pthread_mutex_lock(&pool.lock);
-    set_sleepers(pool.sleepers, false);
+    update_can_wake();
 }
 
 static struct loop_job *take_job(void)
@@ -121,9 +171,10 @@ static void *worker_main(void *unused)
         bool slow;
 
         if (!job) {
-            sleep_until_woken();
+            sleep_until_needed();
             continue;
         }
+        pool.jobs_taken++;
         job->queued = false;
         slow = job->slow;
         unlock_and_wake(!list_empty(&pool.queue) || !stack_empty(&pool.submitted));
@@ -166,6 +217,7 @@ static int start_threads(void)
     }
     if (!count)
         return error;
+    pool.threads = count;
     pool.slow_vacancies = (count + 1) / 2;
     __atomic_store_n(&pool.started, true, __ATOMIC_RELEASE);
     return 0;
