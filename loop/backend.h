@@ -43,10 +43,11 @@ static inline void io_dispatch(struct loop *loop, int fd, int events)
     if (!io || !io->registered)
         return;
 
-    /* The system call that the watcher goes on to make will tell it what happened. */
-    if (events & (POLLERR | POLLHUP))
-        events = io->wanted;
-    events &= io->wanted;
+    /* After trouble, the system call that the watcher goes on to make will tell it what it was. */
+    if (io->wanted && (events & (POLLERR | POLLHUP)))
+        events = io->wanted | POLLHUP;
+    else
+        events &= io->wanted;
     if (events)
         io->ready(io, events);
 }

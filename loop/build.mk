@@ -57,3 +57,4 @@ PROGRAMS += build/libloop.a build/libloop.so
 
 include tools/demo/build.mk
 include tools/loop-bench/build.mk
+include tests/loop/build.mk

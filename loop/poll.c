@@ -16,6 +16,8 @@ static void poll_ready(struct loop_io *io, int events)
 
     if (events < 0)
         loop_poll_stop(poll);
+    else
+        events &= ALL_EVENTS;
     CALL(poll->handle.loop, poll->callback, poll, events);
 }
 

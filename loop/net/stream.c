@@ -20,7 +20,7 @@ static void stream_ready(struct loop_io *io, int events)
     }
     if (events & POLLIN)
         loop__stream_read(stream);
-    if ((events & POLLOUT) && !is_closing(&stream->handle))
+    if ((events & (POLLOUT | POLLHUP)) && !is_closing(&stream->handle))
         loop__stream_flush(stream);
 }
 

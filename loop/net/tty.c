@@ -30,9 +30,12 @@ static void tty_close(struct loop_handle *handle)
 int loop_tty_init(struct loop *loop, struct loop_tty *tty, int fd)
 {
     static const struct loop_handle_ops ops = {tty_close, loop__stream_finish};
-    int own_fd = isatty(fd) ? reopen(fd) : -errno;
+    int own_fd;
     int error;
 
+    if (!isatty(fd))
+        return errno == EBADF ? -EBADF : -ENOTTY;
+    own_fd = reopen(fd);
     if (own_fd < 0)
         return own_fd;
     loop__stream_init(loop, &tty->stream, LOOP_TTY, &ops, CALL_SITE);

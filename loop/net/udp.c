@@ -31,6 +31,7 @@ static void send_queued(struct loop_udp *udp)
         if (sent == -EAGAIN)
             break;
         finish_first_send(udp, sent < 0 ? (int)sent : 0);
+        loop__io_defer(udp->handle.loop, &udp->io);
     }
     if (list_empty(&udp->sends))
         loop__io_stop(udp->handle.loop, &udp->io, POLLOUT);
@@ -215,10 +216,7 @@ int loop_udp_send(struct loop_udp *udp, struct loop_udp_send *send, const struct
         send->address = *address;
     udp->queued_bytes += loop__vector_size(buffers, count);
     list_append(&udp->sends, &send->link);
-    if (!waits) {
+    if (!waits)
         send_queued(udp);
-        if (list_empty(&udp->sends))
-            loop__io_defer(udp->handle.loop, &udp->io);
-    }
     return 0;
 }

@@ -76,16 +76,15 @@ static void write_queued(struct loop_stream *stream)
 
         if (written == -EAGAIN)
             break;
-        if (written < 0) {
-            finish_first_write(stream, (int)written);
-            continue;
+        if (written >= 0) {
+            request->passed_fd = written ? -1 : request->passed_fd;
+            stream->queued_bytes -= written;
+            loop__buffers_consume(buffers, written);
         }
-        if (written > 0)
-            request->passed_fd = -1;
-        stream->queued_bytes -= written;
-        loop__buffers_consume(buffers, written);
-        if (!buffers->count)
-            finish_first_write(stream, 0);
+        if (written < 0 || !buffers->count) {
+            finish_first_write(stream, written < 0 ? (int)written : 0);
+            loop__io_defer(stream->handle.loop, &stream->io);
+        }
     }
     if (list_empty(&stream->writes))
         loop__io_stop(stream->handle.loop, &stream->io, POLLOUT);
@@ -123,7 +122,11 @@ void loop__stream_flush(struct loop_stream *stream)
 {
     write_queued(stream);
     report_finished_writes(stream);
-    if (is_shutdown_next(stream) && !is_closing(&stream->handle))
+    if (!is_shutdown_next(stream))
+        return;
+    if (is_closing(&stream->handle))
+        end_shutdown(stream, -ECANCELED);
+    else
         end_shutdown(stream, or_errno(shutdown(stream->io.fd, SHUT_WR)));
 }
 
@@ -166,11 +169,8 @@ static int queue_write(struct loop_stream *stream, struct loop_write *write,
     write->passed_fd = passed_fd;
     stream->queued_bytes += loop__vector_size(buffers, count);
     list_append(&stream->writes, &write->link);
-    if (!waits) {
+    if (!waits)
         write_queued(stream);
-        if (list_empty(&stream->writes))
-            loop__io_defer(stream->handle.loop, &stream->io);
-    }
     return 0;
 }
 

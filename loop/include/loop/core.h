@@ -124,8 +124,8 @@ struct loop_handle {
 };
 
 /*
- * Stops the handle and closes its descriptor now. In the closing phase, its unfinished requests end
- * with -ECANCELED, and then `on_close` (or NULL) may free it. Any callback may close any handle.
+ * Stops the handle and closes its descriptor now. Its unfinished requests end with -ECANCELED, and
+ * then, in the closing phase, `on_close` (or NULL) may free it. Any callback may close any handle.
  * -EALREADY if it was closed before.
  */
 int loop_handle_close(struct loop_handle *handle, loop_close_cb on_close);

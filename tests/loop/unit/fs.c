@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+/* File operations and watchers. */
+#include <dirent.h>
+
+#include "support.h"
+
+static struct loop_fs fs;
+static ssize_t last_result;
+
+static void keep_result(struct loop_fs *request, ssize_t result)
+{
+    last_result = result;
+}
+
+static ssize_t await_result(int submitted)
+{
+    OK(submitted);
+    assert_int_equal(loop->record.active_requests, 1);
+    RUN();
+    return last_result;
+}
+
+#define FS(operation, ...) await_result(loop_fs_##operation(loop, &fs, __VA_ARGS__, keep_result))
+
+TEST(files_are_written_and_read)
+{
+    int fd = (int)FS(open, "file", O_RDWR | O_CREAT, 0600);
+    struct stat status;
+    char text[16] = "";
+
+    assert_int_equal(fcntl(fd, F_GETFD), FD_CLOEXEC);
+    assert_int_equal(FS(write, fd, "hello ", 6, -1), 6);
+    assert_int_equal(FS(write, fd, "world!", 6, -1), 6);
+    assert_int_equal(FS(write, fd, "W", 1, 6), 1);
+    OK(FS(ftruncate, fd, 11));
+    OK(FS(fsync, fd));
+    assert_int_equal(FS(read, fd, text, sizeof(text), 0), 11);
+    assert_string_equal(text, "hello World");
+    OK(FS(read, fd, text, sizeof(text), -1));
+    OK(FS(chmod, "file", 0640));
+    OK(FS(fstat, fd, &status));
+    assert_int_equal(status.st_size, 11);
+    assert_int_equal(status.st_mode, S_IFREG | 0640);
+    OK(FS(close, fd));
+    assert_int_equal(FS(fsync, fd), -EBADF);
+}
+
+TEST(directories_and_links_are_made_and_removed)
+{
+    struct dirent **entries;
+    struct stat status;
+    char target[16] = "";
+
+    write_file("old", "");
+    OK(FS(mkdir, "dir", 0700));
+    OK(FS(rename, "old", "dir/b"));
+    OK(FS(symlink, "b", "dir/a"));
+    assert_int_equal(FS(readlink, "dir/a", target, sizeof(target)), 1);
+    assert_string_equal(target, "b");
+    OK(FS(stat, "dir/a", &status));
+    assert_true(S_ISREG(status.st_mode));
+    OK(FS(lstat, "dir/a", &status));
+    assert_true(S_ISLNK(status.st_mode));
+
+    assert_int_equal(FS(scandir, "dir", &entries), 2);
+    for (int i = 0; i < 2; i++) {
+        note("%s", entries[i]->d_name);
+        free(entries[i]);
+    }
+    free(entries);
+    assert_notes("a b");
+
+    assert_int_equal(FS(rmdir, "dir"), -ENOTEMPTY);
+    OK(FS(unlink, "dir/a"));
+    OK(FS(unlink, "dir/b"));
+    OK(FS(rmdir, "dir"));
+    assert_int_equal(FS(stat, "dir", &status), -ENOENT);
+    assert_int_equal(loop_fs_rename(loop, &fs, "a", NULL, keep_result), -EINVAL);
+}
+
+static void note_change(struct loop_fs_event *watch, const char *name, int changes)
+{
+    note("%s:%s%s%s%s", name ? name : "self", changes & LOOP_FS_RENAMED ? "renamed" : "",
+         changes & LOOP_FS_MODIFIED ? "modified" : "", changes & LOOP_FS_ENDED ? "ended" : "",
+         changes & LOOP_FS_OVERFLOW ? "overflow" : "");
+}
+
+TEST(two_handles_watch_one_directory_until_it_goes)
+{
+    static struct loop_fs_event one, other;
+
+    loop_fs_event_init(loop, &one);
+    loop_fs_event_init(loop, &other);
+    assert_int_equal(loop_fs_event_start(&one, "dir", note_change), -ENOENT);
+    OK(mkdir("dir", 0700));
+    OK(loop_fs_event_start(&one, "dir", note_change));
+    assert_int_equal(loop_fs_event_start(&one, "dir", note_change), -EBUSY);
+    OK(loop_fs_event_start(&other, "./dir", note_change));
+    write_file("dir/f", "text");
+    RUN_UNTIL(noted("modified"));
+    assert_notes("f:renamed f:renamed f:modified f:modified");
+
+    loop_fs_event_stop(&one);
+    OK(unlink("dir/f"));
+    OK(rmdir("dir"));
+    RUN();
+    assert_notes("f:renamed self:renamed self:ended");
+}
+
+static void note_size(struct loop_fs_poll *watch, int status, const struct stat *before,
+                      const struct stat *after)
+{
+    note("%s:%ld>%ld", status_name(status), (long)before->st_size, (long)after->st_size);
+}
+
+static void replace_file(const char *text)
+{
+    write_file("new", text);
+    OK(rename("new", "file"));
+}
+
+TEST(polling_follows_a_file_that_comes_and_goes)
+{
+    static struct loop_fs_poll watch;
+
+    loop_fs_poll_init(loop, &watch);
+    assert_int_equal(loop_fs_poll_start(&watch, "file", 0, note_size), -EINVAL);
+    OK(loop_fs_poll_start(&watch, "file", 1, note_size));
+    RUN_UNTIL(noted("ENOENT:0>0"));
+    replace_file("abc");
+    RUN_UNTIL(noted("ok:0>3"));
+    replace_file("abcde");
+    RUN_UNTIL(noted("ok:3>5"));
+    OK(unlink("file"));
+    RUN_UNTIL(noted("ENOENT:5>0"));
+
+    /* The second of these stops it with a stat() under way. */
+    loop_fs_poll_stop(&watch);
+    OK(loop_fs_poll_start(&watch, "file", 1, note_size));
+    loop_fs_poll_stop(&watch);
+    clear_notes();
+    RUN();
+    assert_notes("");
+    OK(loop_fs_poll_start(&watch, "file", 1, note_size));
+}
