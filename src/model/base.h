@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -34,6 +35,11 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 
 /* Makes room for element `count` of an array that grows by one at a time. */
 void *grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
 
 static inline uint64_t saturating_sub(uint64_t a, uint64_t b)
 {

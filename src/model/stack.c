@@ -17,6 +17,52 @@ void stack_clear(struct stack *stack)
     *stack = (struct stack){0};
 }
 
+bool frame_is_users(const struct frame *frame)
+{
+    return frame->function && !frame->in_runtime;
+}
+
+const struct frame *stack_users_frame(const struct stack *stack)
+{
+    const struct frame *native = NULL;
+
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        if (frame_is_users(frame) && frame->kind == FRAME_JAVASCRIPT)
+            return frame;
+        if (frame_is_users(frame) && !native)
+            native = frame;
+    }
+    return native;
+}
+
+bool stack_passes_through(const struct stack *stack, const char *text)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        if (frame->in_runtime && frame->function && strstr(frame->function, text))
+            return true;
+    }
+    return false;
+}
+
+bool stack_is_collecting_garbage(const struct stack *stack)
+{
+    static const char *const collectors[] = {
+        "internal::Heap::Collect",
+        "internal::Heap::PerformGarbageCollection",
+        "internal::IncrementalMarking::",
+        "internal::MarkCompactCollector::",
+        "internal::Scavenger",
+        "internal::Sweeper::",
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(collectors); i++)
+        if (stack_passes_through(stack, collectors[i]))
+            return true;
+    return false;
+}
+
 static int compare_texts(const void *a, const void *b)
 {
     return strcmp(a, b);

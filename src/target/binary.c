@@ -1,62 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "target/binary.h"
 
-#include <gelf.h>
 #include <string.h>
 
-/* Far above the symbol tables of Node or Chromium. */
-#define MAX_SECTION_SIZE (256 << 20)
-#define MAX_SECTIONS     4096
+#include "target/sections.h"
 
 #define NT_STAPSDT 3
-
-/*
- * libelf keeps all that it has read until elf_end(), so each query opens its own handle. The file
- * is read, not mapped: its owner could truncate it under a mapping.
- */
-static Elf *open_elf(int fd)
-{
-    size_t sections;
-
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    if (elf && gelf_getclass(elf) == ELFCLASS64 && elf_getshdrnum(elf, &sections) == 0 &&
-        sections <= MAX_SECTIONS)
-        return elf;
-    elf_end(elf);
-    return NULL;
-}
-
-static Elf_Data *section_data(Elf_Scn *section)
-{
-    GElf_Shdr header;
-
-    if (!section || !gelf_getshdr(section, &header) || header.sh_size > MAX_SECTION_SIZE)
-        return NULL;
-    Elf_Data *data = elf_getdata(section, NULL);
-    return data && data->d_buf ? data : NULL;
-}
-
-/* The string at this offset, if it ends within the table. */
-static const char *string_at(const Elf_Data *strings, size_t offset)
-{
-    const char *table = strings->d_buf;
-
-    return offset < strings->d_size && !table[strings->d_size - 1] ? table + offset : "";
-}
-
-static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
-{
-    size_t index;
-
-    if (!elf || elf_getshdrstrndx(elf, &index))
-        return NULL;
-    const Elf_Data *names = section_data(elf_getscn(elf, index));
-    for (Elf_Scn *section = NULL; names && (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, header) && !strcmp(string_at(names, header->sh_name), name))
-            return section;
-    return NULL;
-}
 
 /* Returns 0 unless the address is in a segment with these permissions. */
 static uint64_t file_offset(Elf *elf, uint64_t address, uint32_t permissions)
@@ -77,20 +26,21 @@ static struct function locate(Elf *elf, const GElf_Sym *symbol)
     return (struct function){file_offset(elf, symbol->st_value, PF_X), symbol->st_size, false};
 }
 
+/* libelf keeps all that it has read until elf_end(), so each query opens its own handle. */
 void binary_find_functions(int fd, enum symbol_table table, const char *const *names,
                            struct function *functions, size_t count)
 {
-    Elf *elf = open_elf(fd);
+    Elf *elf = sections_open(fd);
     GElf_Shdr header;
     Elf_Data *symbols =
-        section_data(find_section(elf, table == SYMBOLS_ALL ? ".symtab" : ".dynsym", &header));
+        section_data(section_named(elf, table == SYMBOLS_ALL ? ".symtab" : ".dynsym", &header));
     const Elf_Data *strings = symbols ? section_data(elf_getscn(elf, header.sh_link)) : NULL;
     GElf_Sym symbol;
 
     for (int index = 0; strings && gelf_getsym(symbols, index, &symbol); index++) {
         if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
             continue;
-        const char *name = string_at(strings, symbol.st_name);
+        const char *name = section_string(strings, symbol.st_name);
         for (size_t i = 0; i < count; i++)
             if (names[i] && *name == *names[i] && !strcmp(name, names[i]))
                 functions[i] = locate(elf, &symbol);
@@ -100,9 +50,9 @@ void binary_find_functions(int fd, enum symbol_table table, const char *const *n
 
 bool binary_has_section(int fd, const char *name)
 {
-    Elf *elf = open_elf(fd);
+    Elf *elf = sections_open(fd);
     GElf_Shdr header;
-    bool found = find_section(elf, name, &header);
+    bool found = section_named(elf, name, &header);
 
     elf_end(elf);
     return found;
@@ -125,9 +75,9 @@ static bool note_is_probe(const char *note, size_t size, const char *provider, c
 
 struct usdt binary_find_usdt(int fd, const char *provider, const char *name)
 {
-    Elf *elf = open_elf(fd);
+    Elf *elf = sections_open(fd);
     GElf_Shdr header;
-    Elf_Data *notes = section_data(find_section(elf, ".note.stapsdt", &header));
+    Elf_Data *notes = section_data(section_named(elf, ".note.stapsdt", &header));
     struct usdt usdt = {0};
     GElf_Nhdr note;
     size_t owner_at;

@@ -13,6 +13,8 @@
 
 #include "target/process.h"
 
+#define ANY_INODE UINT64_MAX
+
 /* A line is: start-end permissions offset device inode path */
 static struct mapping parse_mapping(char *line)
 {
@@ -25,7 +27,9 @@ static struct mapping parse_mapping(char *line)
     line += strspn(line, " ");
 
     mapping.is_private_data = permissions[1] == 'w' && permissions[3] == 'p';
-    if (permissions[2] == 'x' && *line == '/')
+    mapping.is_code = permissions[2] == 'x';
+    mapping.is_vdso = !strcmp(line, "[vdso]\n");
+    if (mapping.is_code && *line == '/')
         mapping.code_path = must(strndup(line, strcspn(line, "\n")));
     return mapping;
 }
@@ -88,22 +92,33 @@ static int locate_by_path(pid_t pid, const char *path)
     return fd;
 }
 
-int maps_open_file(const struct maps *maps, const struct mapping *mapping)
+/* O_PATH opens nothing: a device or FIFO is not touched before it has been ruled out. */
+static int open_if_regular(int located, uint64_t inode)
 {
-    /* O_PATH opens nothing: a device or FIFO is not touched before it has been ruled out. */
-    int located = process_open(maps->pid, O_PATH, "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
-                               mapping->end);
-    bool by_path = located < 0; /* map_files takes CAP_SYS_ADMIN */
     struct stat status;
     int fd = -1;
 
-    if (by_path)
-        located = locate_by_path(maps->pid, mapping->code_path);
     if (located < 0)
         return -1;
     if (fstat(located, &status) == 0 && S_ISREG(status.st_mode) &&
-        (!by_path || status.st_ino == mapping->inode))
+        (inode == ANY_INODE || status.st_ino == inode))
         fd = process_open(getpid(), O_RDONLY | O_NONBLOCK, "fd/%d", located);
     close(located);
     return fd;
+}
+
+int maps_open_file(const struct maps *maps, const struct mapping *mapping)
+{
+    int located = process_open(maps->pid, O_PATH, "map_files/%" PRIx64 "-%" PRIx64, mapping->start,
+                               mapping->end);
+
+    if (located >= 0)
+        return open_if_regular(located, ANY_INODE);
+    /* map_files takes CAP_SYS_ADMIN. */
+    return open_if_regular(locate_by_path(maps->pid, mapping->code_path), mapping->inode);
+}
+
+int maps_open_path(const struct maps *maps, const char *path)
+{
+    return open_if_regular(locate_by_path(maps->pid, path), ANY_INODE);
 }

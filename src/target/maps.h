@@ -13,6 +13,8 @@ struct mapping {
     uint64_t offset;
     uint64_t inode;
     bool is_private_data;
+    bool is_code;
+    bool is_vdso;
     char *code_path; /* set if it holds code from a file */
 };
 
@@ -29,5 +31,8 @@ const struct mapping *maps_find(const struct maps *maps, uint64_t address);
 
 /* Opens the regular file behind a mapping of code, even a deleted one. Returns -1 on failure. */
 int maps_open_file(const struct maps *maps, const struct mapping *mapping);
+
+/* Opens a regular file by its path in the process's root. Returns -1 on failure. */
+int maps_open_path(const struct maps *maps, const char *path);
 
 #endif

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* A hash table from 64-bit keys to pointers. */
+#ifndef MODEL_LOOKUP_H
+#define MODEL_LOOKUP_H
+
+#include "model/base.h"
+
+/* Zeroed is empty. */
+struct lookup {
+    struct lookup_slot *slots;
+    size_t capacity;
+    size_t count;
+};
+
+/* Returns NULL if the key has no value. */
+void *lookup_get(const struct lookup *lookup, uint64_t key);
+
+/* `value` must not be NULL. Returns the value that it replaces, or NULL. */
+void *lookup_put(struct lookup *lookup, uint64_t key, void *value);
+
+/* Calls `release`, unless it is NULL, for each value. */
+void lookup_clear(struct lookup *lookup, void (*release)(void *value));
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns a thread's registers and stack into named frames, native and JavaScript. Not thread-safe.
+ */
+#ifndef RUNTIME_STACK_H
+#define RUNTIME_STACK_H
+
+#include "model/stack.h"
+#include "target/capture.h"
+
+/* For one process, until it calls exec. */
+struct stack_reader;
+
+/* Opens the process's files at once, so that its stacks can be named after it has exited. */
+struct stack_reader *stack_reader_open(pid_t pid);
+void stack_reader_close(struct stack_reader *reader);
+
+/* Does the slow work that the first stacks would otherwise do. */
+void stack_reader_warm(struct stack_reader *reader);
+
+/* Appends the frames to `stack`, which is usually empty. */
+void stack_read(struct stack_reader *reader, const struct stack_capture *capture,
+                struct stack *stack);
+
+/* Names the native code at an address, such as that of a callback. */
+struct frame stack_reader_name(struct stack_reader *reader, uint64_t address);
+
+/*
+ * What to add to the word at a frame pointer minus 16, a JSFunction, for the address that is worth
+ * pinning: that of its SharedFunctionInfo pointer. 0 unless the process is Node.
+ */
+uint32_t stack_reader_function_info_offset(struct stack_reader *reader);
+
+/* For other readers of the same process. The heap is NULL unless it is a Node that can be read. */
+struct code_map *stack_reader_code(struct stack_reader *reader);
+struct memory *stack_reader_memory(struct stack_reader *reader);
+struct v8 *stack_reader_heap(struct stack_reader *reader);
+
+#endif

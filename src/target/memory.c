@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+#include "target/memory.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/stack.h"
+#include "target/process.h"
+
+/* It divides a page, so a block is mapped wholly or not at all. */
+#define BLOCK_SIZE 2048
+
+#define USER_SPACE_START 4096
+#define USER_SPACE_END   (UINT64_C(1) << 56)
+
+struct block {
+    uint64_t address;
+    uint64_t generation;
+    bool readable;
+    uint8_t *bytes;
+};
+
+struct memory {
+    pid_t pid;
+    bool gone;
+    uint64_t generation;
+    size_t block_count;
+    struct block blocks[];
+};
+
+struct memory *memory_open(pid_t pid, size_t cache_size)
+{
+    size_t count = cache_size / BLOCK_SIZE | 1;
+    struct memory *memory = allocate(1, sizeof(*memory) + count * sizeof(struct block));
+
+    *memory = (struct memory){.pid = pid, .generation = 1, .block_count = count};
+    return memory;
+}
+
+void memory_close(struct memory *memory)
+{
+    for (size_t i = 0; i < memory->block_count; i++)
+        free(memory->blocks[i].bytes);
+    free(memory);
+}
+
+void memory_forget(struct memory *memory)
+{
+    memory->generation++;
+}
+
+bool memory_is_gone(const struct memory *memory)
+{
+    return memory->gone;
+}
+
+static bool read_directly(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    /* Once it is gone, its pid may be another's. */
+    if (memory->gone || address < USER_SPACE_START || address >= USER_SPACE_END)
+        return false;
+    errno = 0;
+    size_t length = process_read(memory->pid, address, buffer, size);
+    memory->gone = errno == ESRCH;
+    return length == size;
+}
+
+static const uint8_t *load_block(struct memory *memory, uint64_t address)
+{
+    struct block *block = &memory->blocks[address / BLOCK_SIZE % memory->block_count];
+
+    if (block->address != address || block->generation != memory->generation) {
+        block->address = address;
+        block->generation = memory->generation;
+        block->bytes = block->bytes ?: must(malloc(BLOCK_SIZE));
+        block->readable = read_directly(memory, address, block->bytes, BLOCK_SIZE);
+    }
+    return block->readable ? block->bytes : NULL;
+}
+
+static bool read_cached(struct memory *memory, uint64_t address, uint8_t *buffer, size_t size)
+{
+    while (size) {
+        size_t offset = address % BLOCK_SIZE;
+        size_t length = MIN(size, BLOCK_SIZE - offset);
+        const uint8_t *bytes = load_block(memory, address - offset);
+        if (!bytes)
+            return false;
+        buffer = mempcpy(buffer, bytes + offset, length);
+        address += length;
+        size -= length;
+    }
+    return true;
+}
+
+bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    if (size > BLOCK_SIZE ? read_directly(memory, address, buffer, size)
+                          : read_cached(memory, address, buffer, size))
+        return true;
+    memset(buffer, 0, size);
+    return false;
+}
+
+uint64_t memory_u64(struct memory *memory, uint64_t address)
+{
+    uint64_t value;
+
+    memory_read(memory, address, &value, sizeof(value));
+    return value;
+}
+
+uint32_t memory_u32(struct memory *memory, uint64_t address)
+{
+    uint32_t value;
+
+    memory_read(memory, address, &value, sizeof(value));
+    return value;
+}
+
+uint8_t memory_u8(struct memory *memory, uint64_t address)
+{
+    uint8_t value;
+
+    memory_read(memory, address, &value, sizeof(value));
+    return value;
+}
+
+const char *memory_string(struct memory *memory, uint64_t address)
+{
+    char text[PATH_MAX];
+
+    for (size_t i = 0; i < sizeof(text) && memory_read(memory, address + i, &text[i], 1); i++)
+        if (!text[i])
+            return i ? intern(text) : NULL;
+    return NULL;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* A process's memory, read in blocks that are kept: pointers are chased with few system calls. */
+#ifndef TARGET_MEMORY_H
+#define TARGET_MEMORY_H
+
+#include <sys/types.h>
+
+#include "model/base.h"
+
+struct memory;
+
+/* Keeps at most `cache_size` bytes. */
+struct memory *memory_open(pid_t pid, size_t cache_size);
+void memory_close(struct memory *memory);
+
+/* Makes later reads see the process as it is then. */
+void memory_forget(struct memory *memory);
+
+/* Whether a read has found that the process no longer exists. */
+bool memory_is_gone(const struct memory *memory);
+
+/* Unless all of it can be read, this returns false and zeroes the buffer. */
+bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size);
+
+/* What cannot be read is 0. */
+uint64_t memory_u64(struct memory *memory, uint64_t address);
+uint32_t memory_u32(struct memory *memory, uint64_t address);
+uint8_t memory_u8(struct memory *memory, uint64_t address);
+
+/* Returns a C string, interned; NULL if it is empty, unreadable or longer than a path. */
+const char *memory_string(struct memory *memory, uint64_t address);
+
+#endif

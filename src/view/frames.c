@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+#include "view/frames.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "view/printable.h"
+
+/* Of a run of the runtime's frames at the top of a stack, this many say what it is doing. */
+#define INNERMOST_KEPT 2
+
+/* A binary by its name, and a source below the working directory from there. */
+static const char *short_path(const struct frame *frame)
+{
+    static char directory[PATH_MAX];
+
+    if (frame->kind == FRAME_NATIVE && (!frame->line || frame->in_runtime))
+        return basename(frame->file);
+    if (!*directory && !getcwd(directory, sizeof(directory)))
+        return frame->file;
+
+    size_t length = strlen(directory);
+    bool is_below = starts_with(frame->file, directory) && frame->file[length] == '/';
+    return is_below ? frame->file + length + 1 : frame->file;
+}
+
+char *frame_text(const struct frame *frame)
+{
+    char line[16] = "";
+    char text[2 * PATH_MAX];
+
+    if (frame->file && frame->line)
+        snprintf(line, sizeof(line), ":%u", frame->line);
+    snprintf(text, sizeof(text), "%s%s%s%s", frame->function ?: "(unknown)",
+             frame->file ? "  " : "", frame->file ? short_path(frame) : "", line);
+    return printable(text);
+}
+
+static bool is_same(const struct frame *a, const struct frame *b)
+{
+    return a->function == b->function && a->file == b->file && a->line == b->line;
+}
+
+/* The ends of a run of the runtime's frames stay: what was called, and what that is doing. */
+static bool is_worth_a_line(const struct stack *stack, size_t index)
+{
+    const struct frame *frame = &stack->frames[index];
+    const struct frame *caller = index + 1 < stack->count ? frame + 1 : NULL;
+
+    if (index && is_same(frame, frame - 1))
+        return false;
+    if (!frame->in_runtime || index < INNERMOST_KEPT)
+        return true;
+    if (frame->kind == FRAME_BUILTIN)
+        return strpbrk(frame->function ?: "", "./") || (caller && !caller->in_runtime);
+    return caller && (!caller->in_runtime ||
+                      (frame->kind == FRAME_NATIVE && caller->kind == FRAME_JAVASCRIPT &&
+                       starts_with(frame->function ?: "", "node::")));
+}
+
+static void write_gap(FILE *out, int indent, size_t count)
+{
+    fprintf(out, "%*s... %zu more\n", indent, "", count);
+}
+
+static void write_frame(FILE *out, int indent, const struct frame *frame)
+{
+    char *text = frame_text(frame);
+
+    fprintf(out, "%*s%s\n", indent, "", text);
+    free(text);
+}
+
+void stack_write(FILE *out, const struct stack *stack, int indent, size_t limit)
+{
+    bool folds = limit && stack_users_frame(stack);
+    size_t unwritten = 0; /* the first frame that is */
+    size_t lines = 0;
+
+    for (size_t i = 0; i < stack->count && (!limit || lines + 2 < limit); i++) {
+        if (folds && !is_worth_a_line(stack, i))
+            continue;
+        if (i - unwritten == 1)
+            write_frame(out, indent, &stack->frames[unwritten]);
+        else if (i > unwritten)
+            write_gap(out, indent, i - unwritten);
+        write_frame(out, indent, &stack->frames[i]);
+        lines += 1 + (i > unwritten);
+        unwritten = i + 1;
+    }
+    if (unwritten < stack->count)
+        write_gap(out, indent, stack->count - unwritten);
+    else if (stack->truncated)
+        fprintf(out, "%*s... the rest could not be read\n", indent, "");
+}
+
+json_t *text_json(const char *text)
+{
+    if (!text)
+        return json_null();
+
+    char *safe = printable(text);
+    json_t *json = json_string(safe);
+    free(safe);
+    return json;
+}
+
+json_t *frame_json(const struct frame *frame)
+{
+    static const char *const kinds[] = {
+        [FRAME_NATIVE] = "native", [FRAME_JAVASCRIPT] = "javascript", [FRAME_BUILTIN] = "builtin"};
+
+    return must(json_pack(
+        "{s:o,s:o,s:o,s:s}", "function", text_json(frame->function), "file", text_json(frame->file),
+        "line", frame->line ? json_integer(frame->line) : json_null(), "kind", kinds[frame->kind]));
+}
+
+json_t *stack_json(const struct stack *stack)
+{
+    json_t *frames = must(json_array());
+
+    for (size_t i = 0; i < stack->count; i++)
+        json_array_append_new(frames, frame_json(&stack->frames[i]));
+    return frames;
+}
