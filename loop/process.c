@@ -13,7 +13,7 @@
  */
 static int add_descriptors(posix_spawn_file_actions_t *actions, const int *fds, int count)
 {
-    int staging = count;
+    int staging = count > STDERR_FILENO ? count : STDERR_FILENO + 1;
     int error = 0;
 
     for (int i = 0; i < count; i++) {

@@ -123,10 +123,13 @@ int loop__stream_connect(struct loop_stream *stream, struct loop_connect *reques
     request->status = RETRY(connect(stream->io.fd, (const struct sockaddr *)address, size));
     stream->connect = request;
     stream->handle.flags |= CONNECTED_SOCKET;
-    if (request->status == -EINPROGRESS)
+    if (request->status == -EINPROGRESS) {
+        /* What an earlier write deferred would be taken for the end of the handshake. */
+        list_remove(&stream->io.pending_link);
         loop__io_start(loop, &stream->io, POLLOUT);
-    else
+    } else {
         loop__io_defer(loop, &stream->io);
+    }
     return 0;
 }
 

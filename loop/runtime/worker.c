@@ -104,7 +104,7 @@ static void report_exit(struct loop_handle *handle)
     struct loop_worker *worker = container_of(handle, struct loop_worker, port.async.handle);
 
     if (worker->on_exit)
-        CALL_WITHOUT_DRAIN(handle->loop, worker->on_exit, worker, worker->exit_code);
+        worker->on_exit(worker, worker->exit_code);
 }
 
 static void parent_port_finish(struct loop_handle *handle)

@@ -29,3 +29,23 @@ build/tests/loop-vs-libuv: $(call loop_objects,libuv,$(wildcard tests/loop/libuv
 	$(CC) $(LOOP_LDFLAGS) -o $@ $^ $(LIBUV_LIBS)
 
 TEST_PROGRAMS += $(if $(HAVE_LIBUV),build/tests/loop-vs-libuv)
+
+# Programs that the Python tests drive.
+LOOP_SCENARIO_OBJECTS := $(call loop_objects,plain,tests/loop/node/scenarios.c tests/loop/node/toolkit.c)
+LOOP_PROBED_OBJECT := $(call loop_objects,plain,tests/loop/probed.c)
+LOOP_DRIVEN := $(addprefix build/tests/loop-,scenarios scenarios-poll random-tasks probed probed-poll)
+
+build/tests/loop-scenarios: $(LOOP_SCENARIO_OBJECTS) build/libloop.a
+build/tests/loop-scenarios-poll: $(LOOP_SCENARIO_OBJECTS) build/tests/libloop-poll.a
+build/tests/loop-random-tasks: $(call loop_objects,plain,tests/loop/node/random.c) build/libloop.a
+build/tests/loop-probed: $(LOOP_PROBED_OBJECT) build/libloop.a
+build/tests/loop-probed-poll: $(LOOP_PROBED_OBJECT) build/tests/libloop-poll.a
+$(LOOP_DRIVEN):
+	@mkdir -p $(@D)
+	$(CC) $(LOOP_LDFLAGS) -o $@ $^
+
+build/tests/loop-probed-shared: $(LOOP_PROBED_OBJECT) build/libloop.so
+	@mkdir -p $(@D)
+	$(CC) $(LOOP_LDFLAGS) -o $@ $< -Lbuild -lloop '-Wl,-rpath,$$ORIGIN/..'
+
+TEST_PROGRAMS += $(LOOP_DRIVEN) build/tests/loop-probed-shared

@@ -107,6 +107,31 @@ TEST(two_handles_watch_one_directory_until_it_goes)
     assert_notes("f:renamed self:renamed self:ended");
 }
 
+static void note_overflow(struct loop_fs_event *watch, const char *name, int changes)
+{
+    if (changes & LOOP_FS_OVERFLOW)
+        note_change(watch, name, changes);
+}
+
+TEST(a_watcher_is_told_when_the_kernel_drops_events)
+{
+    static struct loop_fs_event watch;
+    int setting = open("/proc/sys/fs/inotify/max_queued_events", O_RDONLY);
+    char limit[16] = "";
+
+    assert_true(read(setting, limit, sizeof(limit) - 1) > 0);
+    close(setting);
+    write_file("a", "");
+    write_file("b", "");
+    loop_fs_event_init(loop, &watch);
+    OK(loop_fs_event_start(&watch, ".", note_overflow));
+
+    /* The kernel merges an event with the last one if they are alike. */
+    for (long left = strtol(limit, NULL, 10); left >= 0; left--)
+        OK(chmod(left % 2 ? "a" : "b", 0600));
+    RUN_UNTIL(noted("self:overflow"));
+}
+
 static void note_size(struct loop_fs_poll *watch, int status, const struct stat *before,
                       const struct stat *after)
 {

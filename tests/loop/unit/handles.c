@@ -91,6 +91,7 @@ TEST(async_sends_merge_and_closing_drops_them)
     static struct loop_async a = {.handle.data = "a"}, b = {.handle.data = "b"},
                              c = {.handle.data = "c"};
 
+    assert_int_equal(loop_async_init(loop, &a, NULL), -EINVAL);
     OK(loop_async_init(loop, &a, note_async));
     OK(loop_async_init(loop, &b, note_async));
     OK(loop_async_init(loop, &c, note_async));

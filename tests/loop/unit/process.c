@@ -140,3 +140,11 @@ TEST(a_child_gets_the_descriptors_that_are_listed)
     RUN();
     assert_true(noted("echoed") && noted("EOF") && noted("exit:0/0"));
 }
+
+TEST(a_child_inherits_the_standard_descriptors_that_are_not_listed)
+{
+    OK(spawn_shell("test -e /proc/$$/fd/1 && test /proc/$$/fd/0 -ef /dev/null",
+                   (struct loop_spawn_options){.fds = (int[]){-1}, .fd_count = 1}));
+    RUN();
+    assert_notes("exit:0/0");
+}

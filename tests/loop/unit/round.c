@@ -72,8 +72,6 @@ TEST(once_blocks_for_a_timer_and_nowait_does_not)
 
 TEST(the_poll_timeout_follows_the_rule)
 {
-    static struct loop_async async;
-
     assert_int_equal(loop_backend_timeout(loop), 0);
     loop_check_init(loop, &check);
     OK(loop_hook_start(&check, note_hook));
@@ -91,7 +89,6 @@ TEST(the_poll_timeout_follows_the_rule)
     loop_hook_stop(&idle);
     assert_int_equal(loop_backend_timeout(loop), 5000);
 
-    assert_int_equal(loop_async_init(loop, &async, NULL), -EINVAL);
     OK(loop_handle_close(&idle.handle, NULL));
     assert_int_equal(loop_backend_timeout(loop), 0);
 }

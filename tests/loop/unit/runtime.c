@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Exit hooks and workers. The order of tasks is tested against Node.js, in ../order. */
+/* Exit hooks and workers. The order of tasks is tested against Node.js, in ../node. */
 #include "support.h"
 
 static struct loop_task tick = {.data = "tick"}, immediate = {.data = "immediate"},

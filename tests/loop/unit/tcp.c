@@ -268,6 +268,19 @@ TEST(tcp_options_reach_the_socket)
     assert_int_equal(fcntl(loop_stream_fd(&accepted.stream), F_GETFD), FD_CLOEXEC);
 }
 
+TEST(sockets_that_both_say_so_share_a_port)
+{
+    struct sockaddr_storage address;
+
+    OK(loop_address_parse(&address, "127.0.0.1", 0));
+    for (struct loop_tcp **tcp = (struct loop_tcp *[]){&server, &client, NULL}; *tcp; tcp++) {
+        loop_tcp_init(loop, *tcp);
+        OK(loop_tcp_bind(*tcp, &address, LOOP_BIND_REUSE_PORT));
+        OK(loop_stream_listen(&(*tcp)->stream, 1, accept_one));
+        OK(loop_tcp_local_address(*tcp, &address));
+    }
+}
+
 TEST(tcp_refuses_bad_input)
 {
     struct sockaddr_storage taken = listen_on(&server, "127.0.0.1", accept_one);
