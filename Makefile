@@ -1,26 +1,69 @@
+# make        build loopsnoop, libloop and loop-demo into build/
+# make demo   install what is missing, build, and watch the demo server
+# make test   the same, then run the tests; NODES="node ~/node22/bin/node" tries several
+# make bench  measure loopsnoop beside bpftrace, and libloop beside libuv
+# make lint   run the formatters and linters
+
 # Each part keeps its rules in its own build.mk and adds to these lists.
 PROGRAMS :=      # what plain `make` builds
 TEST_PROGRAMS := # what the tests need besides
 UNIT_TESTS :=    # cmocka programs, which `make test` runs
 
 PREFIX ?= /usr/local
+NODES ?= node
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
-BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -MMD -MP $(CPPFLAGS) $(CFLAGS)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE
+BASE_CFLAGS = $(LANGUAGE) $(WARNINGS) -MMD -MP $(CPPFLAGS) $(CFLAGS)
+
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+PYTHON := $(AS_ROOT) env PATH="$$PATH" NODES='$(NODES)' /usr/bin/python3 -B
+
+# A second make sees the packages that the first has just installed.
+BUILD = +@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all clean
+.PHONY: all dependencies demo test-programs test bench lint clean
 
--include loop/build.mk
+include loop/build.mk
 include bpf/build.mk
 include src/build.mk
+include tests/build.mk
+
+all: dependencies $(PROGRAMS)
 
 dependencies:
+	@tools/setup check build
 
-all: $(PROGRAMS)
+demo:
+	@tools/setup install build
+	$(BUILD) -s all
+	$(AS_ROOT) build/loopsnoop stat -d 5s -- build/loop-demo server
 
+test-programs: all $(TEST_PROGRAMS) $(UNIT_TESTS)
+
+test:
+	@tools/setup install build test
+	$(BUILD) -s test-programs
+	@set -e; for test in $(UNIT_TESTS); do echo $$test; $$test; done
+	$(PYTHON) -m pytest
+
+# bpftrace needs tracefs, which is mounted where only the benchmark sees it.
+bench:
+	@tools/setup install build bench
+	$(BUILD) -s all
+	$(AS_ROOT) env PATH="$$PATH" unshare --mount sh -c \
+	    'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; \
+	    /usr/bin/python3 tools/bench/overhead.py $(NODES)'
+	$(BUILD) -s bench-libloop
+
+lint: $(BPF_SKELETON)
+	@BPF_FLAGS='$(BPF_CFLAGS)' COLLECTOR_FLAGS='$(LANGUAGE) $(COLLECTOR_CFLAGS)' \
+	    LOOP_FLAGS='$(LANGUAGE) -Iloop/include -Iloop $(LIBUV_CFLAGS)' tools/lint
+
+# What was downloaded stays.
 clean:
-	rm -rf build
+	rm -rf $(filter-out build/deps,$(wildcard build/*))
 
 -include $(shell find build -name '*.d' -not -path 'build/deps/*' 2>/dev/null)

@@ -41,7 +41,7 @@ __noinline int claim_row(__u64 key, __u32 bank)
         if (!owner || owner == key)
             return index;
     }
-    count_lost();
+    count_lost(LOST_SAMPLE);
     return -1;
 }
 

@@ -124,7 +124,17 @@ struct thread_info {
     __u32 status;
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
+};
+
 struct task_struct {
+    struct sched_entity se;
+    struct sched_info sched_info;
     struct thread_info thread_info;
     unsigned int __state;
     unsigned int flags;
@@ -208,6 +218,13 @@ static __always_inline __u32 task_id_at(struct task_struct *task, __u32 level)
         return 0;
     ids = (struct upid *)((char *)ids + level * bpf_core_type_size(struct upid));
     return BPF_CORE_READ(ids, nr);
+}
+
+/* Its time on a CPU and waiting for one. While it runs, this is up to a tick behind. */
+static __always_inline __u64 task_runnable_ns(struct task_struct *task)
+{
+    return task->se.sum_exec_runtime +
+           (bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0);
 }
 
 /* How far a task's CLOCK_MONOTONIC is ahead of the kernel's. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 /* libloop: its record and journal, and its USDT probes. */
-#include "lifecycle.h"
+#include "wait.h"
 
 /* Entries read at once. An iteration without timers or pool jobs makes seven. */
 #define CHUNK 8
@@ -60,7 +60,7 @@ __noinline int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll)
 
     if (bpf_probe_read_user(&copy, sizeof(copy), remote) || record->magic != LOOP_RECORD_MAGIC) {
         if (at_poll)
-            count_lost();
+            count_lost(LOST_READ);
         return false;
     }
     if (at_poll) {
@@ -73,7 +73,7 @@ __noinline int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll)
     __u32 length = record->journal_length;
     for (__u32 done = 0; done < length && done < LOOP_JOURNAL_CAPACITY; done += CHUNK) {
         if (done && bpf_probe_read_user(&copy.chunk, sizeof(copy.chunk), &remote->journal[done])) {
-            count_lost();
+            count_lost(LOST_READ);
             return false;
         }
         note_entries(loop_id, &copy.chunk, length - done, now);
@@ -100,6 +100,7 @@ int BPF_KPROBE(on_libloop, __u64 address, __u32 phase)
         libloop_read_record(loop->id, loop_touch(loop), false);
         break;
     case PROBE_LOOP_POLL_BEGIN:
+        thread_is_awake(bpf_get_current_task_btf(), thread);
         thread->loop_id = loop->id;
         loop->in_poll_call = true;
         loop_polls(loop->id);

@@ -34,7 +34,7 @@ __noinline int libuv_polls(__u32 loop_id, __u64 now)
 
     loop_is_in_poll(loop, now);
     if (bpf_probe_read_user(words, sizeof(words), (const void *)loop->identity.address)) {
-        count_lost();
+        count_lost(LOST_READ);
         return 0;
     }
     loop->state.iterations += is_new_iteration(loop, words[UV_LOOP_INTERNAL_FIELDS / 8]);
@@ -67,7 +67,7 @@ static __always_inline void on_job_submitted(struct thread *thread, __u32 loop_i
     struct job job = {loop_id, bpf_ktime_get_ns()};
 
     if (bpf_map_update_elem(&jobs, &key, &job, BPF_ANY))
-        count_lost();
+        count_lost(LOST_JOB);
 }
 
 static __always_inline void on_job_started(struct thread *thread, __u64 work, __u32 generation)

@@ -40,8 +40,6 @@ __noinline int loop_polls(__u32 loop_id)
     if (loop->shared)
         return 0;
 
-    if (loop->state.mode == MODE_WAITING)
-        count_lost(); /* its wake-up */
     loop_set_mode(loop, MODE_BUSY, now);
     loop->polled_at = now;
     loop->preemptions_at_poll = bpf_get_current_task_btf()->nivcsw;

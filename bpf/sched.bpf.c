@@ -5,13 +5,14 @@
  */
 #include "wait.h"
 
-static __always_inline void on_switch_out(struct task_struct *task)
+static __always_inline void on_switch_out(struct task_struct *task, bool preempted)
 {
     struct thread *thread = thread_of(task);
 
     if (!thread)
         return;
-    enum sleep_kind sleep = task_sleep_kind(task);
+    thread_is_awake(task, thread);
+    enum sleep_kind sleep = preempted ? SLEEP_NONE : task_sleep_kind(task);
     if (sleep == SLEEP_NONE)
         return;
     struct watched_loop *loop =
@@ -28,7 +29,7 @@ static __always_inline void on_switch_out(struct task_struct *task)
         loop->state.mode = MODE_WAITING;
     else
         loop_set_mode(loop, MODE_WAITING, now);
-    thread->asleep_in = loop->id;
+    thread_sleeps_in(task, thread, loop);
 }
 
 static __always_inline void on_switch_in(struct task_struct *task)
@@ -46,8 +47,7 @@ static __always_inline void on_switch_in(struct task_struct *task)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
-    if (!preempted)
-        on_switch_out(previous);
+    on_switch_out(previous, preempted);
     on_switch_in(next);
     return 0;
 }
@@ -59,16 +59,8 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 
     if (!thread || !thread->asleep_in)
         return 0;
-    struct watched_loop *loop = live_loop(thread->asleep_in);
-    thread->asleep_in = 0;
-    if (!loop || loop->state.mode != MODE_WAITING)
-        return 0;
-
-    __u64 now = loop_touch(loop);
-    loop_set_mode(loop, MODE_BUSY, now);
-    if (!loop->embedded) {
-        loop_is_in_poll(loop, now);
+    struct watched_loop *loop = thread_wakes(thread, 0);
+    if (loop && !loop->embedded)
         thread->woken_from = loop->id;
-    }
     return 0;
 }

@@ -120,6 +120,17 @@ struct row {
     } cells[ROW_BUCKETS];
 };
 
+enum loss {
+    LOST_EVENT,
+    LOST_SLOT,
+    LOST_THREAD,
+    LOST_SAMPLE,
+    LOST_READ,
+    LOST_JOB,
+    LOST_STACK,
+    LOSS_COUNT,
+};
+
 enum event_kind {
     EVENT_PROCESS_STARTED,
     EVENT_LOOP_OPENED,

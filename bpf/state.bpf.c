@@ -6,4 +6,4 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 struct watched_process processes[MAX_SLOTS];
 struct watched_loop loops[MAX_SLOTS];
 __u32 epoch;
-__u64 lost;
+__u64 lost[LOSS_COUNT];

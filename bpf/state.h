@@ -17,6 +17,7 @@ struct thread {
     __u32 woken_from;
     __u32 driven[LOOPS_PER_THREAD];
     __u64 started_at;
+    __u64 runnable_ns_at_sleep;
 
     struct {
         __u32 loop_id;
@@ -55,14 +56,14 @@ struct {
 extern struct watched_process processes[MAX_SLOTS];
 extern struct watched_loop loops[MAX_SLOTS];
 extern __u32 epoch;
-extern __u64 lost;
+extern __u64 lost[LOSS_COUNT];
 
 /* Global functions are verified once for each program, not at each call, so they load fast. */
 int histogram_add(__u32 loop_id, __u32 metric, __u32 loop_epoch, __u64 value);
 
-static __always_inline void count_lost(void)
+static __always_inline void count_lost(enum loss loss)
 {
-    __sync_fetch_and_add(&lost, 1);
+    __sync_fetch_and_add(&lost[loss], 1);
 }
 
 static __always_inline void send_event(enum event_kind kind, __u32 id)
@@ -70,7 +71,7 @@ static __always_inline void send_event(enum event_kind kind, __u32 id)
     struct event event = {kind, id};
 
     if (bpf_ringbuf_output(&events, &event, sizeof(event), 0))
-        count_lost();
+        count_lost(LOST_EVENT);
 }
 
 /* Takes an id that the collector has freed, or else a new slot. Returns 0 if the table is full. */
@@ -85,7 +86,7 @@ static __always_inline __u32 take_id(void *freed, __u32 *slots_used)
         if (slot < MAX_SLOTS)
             return MAX_SLOTS + slot;
     }
-    count_lost();
+    count_lost(LOST_SLOT);
     return 0;
 }
 

@@ -5,7 +5,7 @@
  * This runs for every call on the host, so it tests the number before anything else. There is no
  * program on the way out: sched.bpf.c sees the end of a wait, for a fraction of that cost.
  */
-#include "lifecycle.h"
+#include "wait.h"
 
 #include <linux/close_range.h>
 
@@ -85,6 +85,7 @@ static __always_inline void on_epoll_wait(struct thread *thread, const struct pt
     int fd = SYSCALL_ARG1(regs);
     struct watched_loop *loop = live_loop(thread->loop_id);
 
+    thread_is_awake(bpf_get_current_task_btf(), thread);
     if (!loop || loop->identity.fd != fd || (loop->tid != thread->tid && !loop->shared)) {
         loop = live_loop(take_loop(fd));
         if (!loop)

@@ -48,7 +48,7 @@ static __always_inline struct thread *mark_thread(struct task_struct *task)
         bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
     if (!thread) {
-        count_lost();
+        count_lost(LOST_THREAD);
         return NULL;
     }
     /* The fork tracepoint and the iterator can meet on a new task. */
@@ -206,9 +206,10 @@ int open_quiet_loops(struct bpf_iter__task *ctx)
         return 0;
     }
 
+    thread->loop_id = loop->id;
     loop->state.mode = MODE_WAITING;
-    __sync_lock_test_and_set(&thread->asleep_in, loop->id);
-    /* If it woke before that was set, no wake-up will come to end the wait. */
+    thread_sleeps_in(task, thread, loop);
+    /* If it woke just before that, no wake-up will come to end the wait. */
     if ((task_sleep_kind(task) != sleep || READ_ONCE(task->nvcsw) != sleeps) &&
         __sync_lock_test_and_set(&thread->asleep_in, 0))
         loop->state.mode = MODE_BUSY;

@@ -49,4 +49,38 @@ static __always_inline struct watched_loop *loop_waiting_in_poll(struct thread *
     return NULL;
 }
 
+static __always_inline void thread_sleeps_in(struct task_struct *task, struct thread *thread,
+                                             struct watched_loop *loop)
+{
+    thread->runnable_ns_at_sleep = task_runnable_ns(task);
+    thread->asleep_in = loop->id;
+}
+
+/* Ends the thread's wait as of some time ago. Returns its loop, if it was waiting. */
+static __always_inline struct watched_loop *thread_wakes(struct thread *thread, __u64 ago)
+{
+    struct watched_loop *loop = live_loop(thread->asleep_in);
+
+    thread->asleep_in = 0;
+    if (!loop || loop->state.mode != MODE_WAITING)
+        return NULL;
+    __u64 woke_at = loop_touch(loop) - ago;
+    if ((__s64)(woke_at - loop->state.since) < 0)
+        woke_at = loop->state.since;
+    loop_set_mode(loop, MODE_BUSY, woke_at);
+    if (!loop->embedded)
+        loop_is_in_poll(loop, woke_at);
+    return loop;
+}
+
+/*
+ * For a thread that is running. A kernel can skip a tracepoint's program; if that hid the wake-up,
+ * the scheduler's own accounts say when it was.
+ */
+static __always_inline void thread_is_awake(struct task_struct *task, struct thread *thread)
+{
+    if (thread->asleep_in)
+        thread_wakes(thread, task_runnable_ns(task) - thread->runnable_ns_at_sleep);
+}
+
 #endif

@@ -1,5 +1,5 @@
 LIBRARIES := libbpf libelf libdw zlib jansson
-COLLECTOR_CFLAGS = -Wno-unused-parameter -Isrc -I. -Iloop/include -isystem build/bpf $(shell pkg-config --cflags $(LIBRARIES))
+COLLECTOR_CFLAGS = -Wno-unused-parameter -Isrc -I. -Iloop/include -isystem build/bpf $(shell pkg-config --silence-errors --cflags $(LIBRARIES))
 COLLECTOR_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -pthread -lm
 
 COLLECTOR_SOURCES := $(wildcard src/*/*.c src/*/*/*.c)

@@ -32,7 +32,7 @@ static const struct option_spec histograms_option = {
     "histograms",
     optional_argument,
     "[=LIST]",
-    "draw lag and busy, or a list such as timers,wake or all",
+    "draw lag and busy, or: timers,wake,... or all",
     set_histograms};
 
 static int set_every_loop(struct options *options, const char *value, struct error *error)

@@ -90,10 +90,8 @@ static void on_row(void *context, const struct row *row)
         tracked_loop_add_row(loop, row);
 }
 
-static void add_to_interval(struct collector *collector, struct tracked_process *process,
-                            struct loop_stats *stats)
+static void add_to_interval(struct collector *collector, struct loop_stats *stats)
 {
-    process->has_shown_loop |= !stats->helper;
     if (stats->helper && !collector->options.keep_helpers && !loop_stats_matter(stats)) {
         collector->ending.folded++;
         loop_stats_clear(stats);
@@ -114,7 +112,8 @@ static void report_loop(struct collector *collector, struct tracked_process *pro
         return;
     }
     describe_loop(process, watched, collector->watch_start, now, &stats);
-    add_to_interval(collector, process, &stats);
+    process->has_shown_loop |= watched->id && !stats.helper;
+    add_to_interval(collector, &stats);
 }
 
 /* Node that is still in its main script has a loop for certain, though none has shown itself. */
@@ -355,7 +354,7 @@ void collector_take(struct collector *collector, struct interval *interval, bool
             tracked_process_let_go(process);
     drain(collector, now, true);
 
-    uint64_t lost = kernel_lost(&collector->kernel);
+    uint64_t lost = kernel_lost(&collector->kernel, is_last && collector->options.verbose ? stderr : NULL);
 
     *interval = collector->ending;
     interval->duration_ns = now - collector->interval_start;

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,13 @@
 
 #include "collect/features.h"
 #include "collect/uprobes.h"
+
+#ifdef __clang_analyzer__
+/* It assumes that a system library frees nothing, and so sees a leak in the skeleton. */
+// NOLINTNEXTLINE(readability-redundant-declaration)
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
+    __attribute__((ownership_takes(malloc, 1)));
+#endif
 #include "loopsnoop.skel.h"
 
 #define MIN_ROWS_PER_BANK 8192
@@ -133,18 +141,37 @@ void kernel_read_events(struct kernel *kernel)
     ring_buffer__consume(kernel->events);
 }
 
-uint64_t kernel_lost(const struct kernel *kernel)
+static uint64_t report_loss(FILE *log, uint64_t count, const char *what, const char *detail)
 {
-    uint64_t lost = kernel->skeleton->bss->lost;
-    struct bpf_program *program;
+    if (log && count)
+        fprintf(log, "lost %" PRIu64 ": %s%s\n", count, what, detail);
+    return count;
+}
 
+uint64_t kernel_lost(const struct kernel *kernel, FILE *log)
+{
+    static const char *const causes[LOSS_COUNT] = {
+        [LOST_EVENT] = "the ring of events was full",
+        [LOST_SLOT] = "there were too many loops or processes at once",
+        [LOST_THREAD] = "the kernel had no memory to mark a thread",
+        [LOST_SAMPLE] = "the histograms were not emptied in time",
+        [LOST_READ] = "a loop's memory could not be read",
+        [LOST_JOB] = "too many pool jobs were queued at once",
+        [LOST_STACK] = "the ring of stacks was full",
+    };
+    struct bpf_program *program;
+    uint64_t lost = 0;
+
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        lost += report_loss(log, kernel->skeleton->bss->lost[loss], causes[loss], "");
     /* The kernel skips a program that is already running on that CPU. */
     bpf_object__for_each_program(program, kernel->skeleton->obj)
     {
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof(info);
         bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
-        lost += info.recursion_misses;
+        lost += report_loss(log, info.recursion_misses, "the kernel skipped ",
+                            bpf_program__name(program));
     }
     return lost;
 }
@@ -199,7 +226,7 @@ int kernel_watch(struct kernel *kernel, pid_t root, struct thread_report **threa
 void kernel_claim(struct kernel *kernel, uint32_t tid, const struct thread_claims *claims)
 {
     if (bpf_map_update_elem(bpf_map__fd(kernel->skeleton->maps.claims), &tid, claims, BPF_ANY))
-        __atomic_fetch_add(&kernel->skeleton->bss->lost, 1, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&kernel->skeleton->bss->lost[LOST_SLOT], 1, __ATOMIC_RELAXED);
 }
 
 int kernel_open_quiet_loops(struct kernel *kernel, struct error *error)

@@ -3,6 +3,7 @@
 #ifndef COLLECT_KERNEL_H
 #define COLLECT_KERNEL_H
 
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "bpf/shared.h"
@@ -36,7 +37,9 @@ uint64_t kernel_now(const struct kernel *kernel);
 
 int kernel_event_fd(const struct kernel *kernel);
 void kernel_read_events(struct kernel *kernel);
-uint64_t kernel_lost(const struct kernel *kernel);
+
+/* The total so far. `log`, unless NULL, gets a line for each cause. */
+uint64_t kernel_lost(const struct kernel *kernel, FILE *log);
 
 /* Starts watching a process and its descendants, and lists their threads, process by process. */
 int kernel_watch(struct kernel *kernel, pid_t root, struct thread_report **threads, size_t *count,

@@ -96,14 +96,12 @@ static void search_stack(struct search *search, size_t index)
             continue;
 
         search->saw_structure = true;
-        if (loop.fd == thread->epoll_fd)
+        bool is_free = loop.has_polled && !is_taken(search, loop.fd);
+        bool says_it_runs = loop.kind == KIND_LIBLOOP && loop.phase != LOOP_PHASE_NONE;
+        if (loop.fd == thread->epoll_fd || (is_free && says_it_runs))
             claim(claims, &loop, false);
-        else if (!loop.has_polled || is_taken(search, loop.fd))
-            continue;
-        else if (loop.kind == KIND_LIBUV)
+        else if (is_free && loop.kind == KIND_LIBUV)
             unclaimed = loop;
-        else if (loop.phase != LOOP_PHASE_NONE)
-            claim(claims, &loop, false);
     }
     free(words);
 

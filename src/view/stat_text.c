@@ -245,6 +245,6 @@ void stat_text_write(FILE *out, const struct interval *interval,
         fprintf(out, "No event loop ran in these %s.\n",
                 format_duration(interval->duration_ns).text);
     if (interval->lost)
-        fprintf(out, "%s event%s lost, so these figures are incomplete.\n",
+        fprintf(out, "%s event%s lost, so these figures are incomplete; -v says why.\n",
                 format_count(interval->lost).text, interval->lost == 1 ? " was" : "s were");
 }

@@ -145,7 +145,7 @@ def compare(target: Spinner, library: str, goals: dict[str, float], rounds: int)
     for options, goal in goals.items():
         report(f"ns added per iteration {options}", added[options], added["bpftrace"], goal)
 
-    pairs = [(start_and_stop(tracers[""]), start_and_stop(tracers["bpftrace"])) for _ in range(rounds)]
+    pairs = [[start_and_stop(tracers[name]) for name in ("", "bpftrace")] for _ in range(rounds)]
     for index, what in enumerate(["ms to start and stop", "MB resident at the peak"]):
         report(what, [pair[0][index] for pair in pairs], [pair[1][index] for pair in pairs], 1 / 5)
     report("MB in BPF maps", maps[""], maps["bpftrace"], None)

@@ -1,0 +1,10 @@
+'use strict';
+const { configs } = require('@eslint/js');
+const globals = require('globals');
+
+module.exports = [
+  configs.recommended,
+  { files: ['**/*.js'], languageOptions: { sourceType: 'commonjs' } },
+  { languageOptions: { globals: globals.node } },
+  { files: ['src/**'], languageOptions: { sourceType: 'script', globals: globals.browser } },
+];

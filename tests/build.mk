@@ -1,0 +1,19 @@
+UNIT_TESTS += $(patsubst %.c,build/%,$(wildcard tests/unit/*_test.c))
+
+build/tests/unit/%_test: tests/unit/%_test.c $(COLLECTOR_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) $(LDFLAGS) $< $(COLLECTOR_OBJECTS) $(COLLECTOR_LIBS) -lcmocka -o $@
+
+# The programs that the end-to-end tests watch.
+E2E_PROGRAMS := $(addprefix build/tests/,actor actor-poll old_kernel)
+TEST_PROGRAMS += $(E2E_PROGRAMS) build/tests/sleeper
+
+build/tests/actor: tests/e2e/programs/actor.c build/libloop.a
+build/tests/actor-poll: tests/e2e/programs/actor.c build/tests/libloop-poll.a
+build/tests/old_kernel: tests/e2e/programs/old_kernel.c
+$(E2E_PROGRAMS):
+	@mkdir -p $(@D)
+	$(CC) $(LOOP_CFLAGS) -Wno-unused-parameter $(LDFLAGS) $(filter %.c %.a,$^) -o $@
+
+build/tests/sleeper: tests/e2e/programs/sleeper.go
+	GOCACHE='$(abspath build/go-cache)' CGO_ENABLED=0 go build -o $@ $<

@@ -1,0 +1,76 @@
+"""Helpers for tests that watch a program while it does what it is told."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import LOOPSNOOP, json_lines, loopsnoop
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+PYTHON = "/usr/bin/python3"
+PHASES = ["timers", "pending", "idle", "prepare", "poll", "check", "closing"]
+
+# Keeps the rest of the machine out of measurements that are not about it.
+FAVOURED = ("nice", "-n", "-20")
+
+
+def start_actor(spawn, *command):
+    """An actor obeys each line of its input, and answers with what its own clock saw, in JSON."""
+    actor = spawn(*FAVOURED, *command)
+    assert actor.stdout.json() == "ready"
+    return actor
+
+
+def ask(actor, line):
+    actor.send(line)
+    return actor.stdout.json()
+
+
+class Watch:
+    """`stat -p`, from the moment that it is attached."""
+
+    def __init__(self, spawn, pid, *options, via=(), **popen):
+        self.child = spawn(*via, LOOPSNOOP, "stat", "-v", "--json", "-p", pid, *options, **popen)
+        self.child.stderr.expect("Watching process")
+
+    def interval(self):
+        return self.child.stdout.json()
+
+    def finish_all(self):
+        assert self.child.interrupt() == 0
+        intervals = json_lines(self.child.stdout.rest())
+        assert not any(interval["lost"] for interval in intervals), self.child.stderr.rest()
+        return intervals
+
+    def finish(self):
+        (report,) = self.finish_all()
+        return report
+
+
+def stat(*arguments, **options):
+    """Runs `stat` to its end. Returns its report, and the JSON lines of its command."""
+    run = loopsnoop("stat", "-v", "--json", *arguments, **options)
+    assert run.returncode == 0, run.stderr
+    *printed, report = [json.loads(line) for line in run.stdout.splitlines()]
+    assert report["lost"] == 0, run.stderr
+    return report, printed
+
+
+def only_loop(report):
+    (loop,) = report["loops"]
+    return loop
+
+
+def within(truth, share):
+    return pytest.approx(truth, rel=share)
+
+
+def phase_holding(loop, name):
+    """The histogram of a phase, or of the one that it was inlined into."""
+    phases = loop["phases"]
+    return phases[name] or next(p for p in phases.values() if p and name in p["includes"])
+
+
+def accounted_ns(loop):
+    return loop["blocked"]["sum"] + sum(phase["sum"] for phase in loop["phases"].values() if phase)

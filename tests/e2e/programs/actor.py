@@ -1,0 +1,43 @@
+"""An asyncio program that obeys each line of its input, and answers with what its clock saw."""
+
+import asyncio
+import json
+import os
+import sys
+import time
+
+
+def say(value):
+    print(json.dumps(value), flush=True)
+
+
+def block(ms):
+    start = time.monotonic_ns()
+    time.sleep(int(ms) / 1000)
+    say(time.monotonic_ns() - start)
+
+
+def freeze():
+    say("frozen")
+    time.sleep(600)
+
+
+def fork():
+    if os.fork() == 0:
+        say(os.getpid())
+        time.sleep(600)
+
+
+def obey():
+    name, *words = sys.stdin.readline().split()
+    {"block": block, "freeze": freeze, "fork": fork}[name](*words)
+
+
+if "uvloop" in sys.argv:
+    import uvloop
+
+    uvloop.install()
+loop = asyncio.new_event_loop()
+loop.add_reader(0, obey)
+loop.call_later(0.001, say, "ready")
+loop.run_forever()

@@ -1,0 +1,263 @@
+"""The command line: errors, exit status, output, privileges, and what is left behind."""
+
+import json
+import os
+import pty
+import pwd
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, LOOPSNOOP, json_lines, loopsnoop, wait_until
+from observing import PROGRAMS, Watch, ask, only_loop, start_actor, stat, within
+
+DEMO = BUILD / "loop-demo"
+NOBODY = pwd.getpwnam("nobody")
+NO_CAPABILITIES = ["setpriv", "--bounding-set=-all"]
+NO_SYS_ADMIN = ["setpriv", "--bounding-set=-all,+bpf,+perfmon,+sys_ptrace"]
+NO_BTF = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf; exec "$@"', "sh"]
+
+
+def assert_one_sentence(run, status, *phrases):
+    assert run.returncode == status, run.stderr
+    assert re.fullmatch(r"loopsnoop: [^\n]+\.\n", run.stderr)
+    assert "libbpf" not in run.stderr and not run.stdout
+    for phrase in phrases:
+        assert phrase in run.stderr
+
+
+@pytest.fixture
+def open_folder():
+    """One that another user can reach, unlike tmp_path."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)
+
+
+@pytest.mark.parametrize("arguments, phrase", [
+    (["frob"], "not a verb"),
+    (["stat"], "-p PID or -- COMMAND"),
+    (["stat", "4121"], "write -p 4121"),
+    (["stat", "-p"], "needs a value"),
+    (["stat", "-p", "node"], "not a pid"),
+    (["stat", "-p", "12\n13"], "one pid"),
+    (["stat", "-p", "1", "--", "true"], "as well as -p"),
+    (["stat", "-p", "1", "--frob"], "'--frob' is not an option"),
+    (["stat", "-p", "1", "-d", "5"], "5s"),
+    (["stat", "-p", "1", "-d", "-1s"], "not a duration"),
+    (["stat", "-p", "1", "-i", "1ms"], "50ms"),
+    (["stat", "-p", "1", "--budget", "1"], "percentage"),
+    (["stat", "-p", "1", "--histograms=lga"], "'lga'"),
+    (["stat", "-p", "1", "-o", "/no/such/folder/x"], "cannot write"),
+    (["check", "now"], "'now'"),
+])
+def test_wrong_usage(arguments, phrase):
+    assert_one_sentence(loopsnoop(*arguments), 2, phrase)
+
+
+@pytest.mark.parametrize("verb", [[], ["stat"], ["check"]])
+def test_help_has_examples_and_fits_80_columns(verb):
+    run = loopsnoop(*verb, "--help")
+
+    assert run.returncode == 0 and "Examples:" in run.stdout
+    assert max(map(len, run.stdout.splitlines())) <= 80
+
+
+def test_no_such_process():
+    assert_one_sentence(loopsnoop("stat", "-p", 2**31 - 1), 3, "no process", "pgrep")
+
+
+def test_a_thread_is_not_a_process(spawn, any_node):
+    actor = start_actor(spawn, any_node, PROGRAMS / "actor.js")
+    thread = max(os.listdir(f"/proc/{actor.pid}/task"), key=lambda tid: tid != str(actor.pid))
+    assert_one_sentence(loopsnoop("stat", "-p", thread), 3, f"use -p {actor.pid}")
+
+
+@pytest.mark.parametrize("options", [[], ["-d", "100ms"]])
+def test_a_process_with_no_loop(spawn, options):
+    sleeper = spawn("sleep", "600")
+    assert_one_sentence(loopsnoop("stat", "-p", sleeper.pid, *options), 3, "no event loop")
+
+
+def test_a_command_with_no_loop():
+    assert_one_sentence(loopsnoop("stat", "--", "true"), 3, "no event loop")
+
+
+def test_no_such_command():
+    assert_one_sentence(loopsnoop("stat", "--", "no-such-\033-thing"), 3, r"no-such-\x1b-thing")
+
+
+@pytest.mark.parametrize("via, remedy, check", [
+    (NO_CAPABILITIES, "sudo", "privileges"), (NO_BTF, "CONFIG_DEBUG_INFO_BTF", "btf"),
+])
+def test_what_stops_all_tracing(via, remedy, check):
+    assert_one_sentence(loopsnoop("stat", "--", DEMO, "spin", via=via), 3, remedy)
+    run = loopsnoop("check", "--json", via=via)
+    results = {item["name"]: item for item in json.loads(run.stdout)["checks"]}
+
+    assert run.returncode == 3
+    assert results[check]["ok"] is False and remedy in results[check]["remedy"]
+    assert results["tracepoints"]["ok"] is None
+
+
+def test_check_passes_as_root():
+    run = loopsnoop("check")
+    assert run.returncode == 0 and run.stdout.startswith("Everything works here.")
+
+
+def test_without_uprobes_the_rest_works(spawn):
+    via = [*NO_SYS_ADMIN, BUILD / "tests/old_kernel"]
+    actor = start_actor(spawn, BUILD / "tests/actor")
+    watch = Watch(spawn, actor.pid, via=via)
+    truth = ask(actor, "block 300")
+    ask(actor, "block 0")
+    loop = only_loop(watch.finish())
+
+    assert loop["busy"]["max"] == within(truth, 0.02) and loop["handles"]["max"] == 2
+    assert loop["phases"]["poll"] is None and "CAP_SYS_ADMIN" in loop["unknown"]["phases.poll"]
+    assert loop["phase_coverage"] == 0 and loop["pool"]["run"] is None
+    assert "in part" in loopsnoop("check", via=via).stdout
+
+
+@pytest.mark.parametrize("ending, status", [("process.exit(7)", 7), ("process.abort()", 128 + 6)])
+def test_a_commands_status_is_passed_on(any_node, tmp_path, ending, status):
+    run = loopsnoop("stat", "--", any_node, "-e", f"setTimeout(() => {ending}, 20)", cwd=tmp_path)
+    assert run.returncode == status and " was " in run.stdout
+
+
+def test_the_duration_ends_a_command_and_its_children(tmp_path):
+    script = f'(trap "" TERM; exec {DEMO} phases) & echo $! > {tmp_path}/pid; wait'
+    report, _ = stat("-d", "500ms", "--", "sh", "-c", script)
+    pid = int((tmp_path / "pid").read_text())
+
+    assert only_loop(report)["pid"] == pid
+    assert not os.path.exists(f"/proc/{pid}")
+
+
+def test_ctrl_c_gives_the_result_for_a_command(spawn):
+    tracer = spawn(LOOPSNOOP, "stat", "--json", "--", BUILD / "tests/actor")
+    assert tracer.stdout.json() == "ready"
+    os.killpg(tracer.pid, signal.SIGINT)
+
+    assert only_loop(tracer.stdout.json())["runtime"] == "libloop"
+    assert tracer.wait() == 0
+
+
+def test_under_sudo_the_command_and_the_output_are_the_callers(open_folder):
+    shutil.copy(DEMO, open_folder)
+    environment = {**os.environ, "SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid)}
+    output = open_folder / "stat.json"
+    run = loopsnoop("stat", "--json", "-d", "500ms", "-o", output, "--", "sh", "-c",
+                    "id -u; id -G; exec ./loop-demo phases", env=environment, cwd=open_folder)
+
+    assert run.stdout.split() == [str(NOBODY.pw_uid), str(NOBODY.pw_gid)]
+    assert output.stat().st_uid == NOBODY.pw_uid
+    assert only_loop(json.loads(output.read_text()))["runtime"] == "libloop"
+
+    (open_folder / "roots").write_text("kept")
+    (open_folder / "link").symlink_to("roots")
+    run = loopsnoop("stat", "-o", open_folder / "link", "--", "true", env=environment)
+    assert_one_sentence(run, 2, "Permission denied")
+
+
+def test_an_output_file_is_replaced_only_by_a_result(tmp_path):
+    output = tmp_path / "stat.json"
+    output.write_text("old\n" * 100_000)
+    assert loopsnoop("stat", "-o", output, "-p", 2**31 - 1).returncode == 3
+    assert output.read_text() == "old\n" * 100_000
+
+    loopsnoop("stat", "--json", "-o", output, "-i", "100ms", "-d", "350ms", "--", DEMO, "phases")
+    assert {interval["schema"] for interval in json_lines(output.read_text())} == {1}
+
+
+def test_a_full_disk_is_an_error_and_a_closed_pipe_is_not():
+    arguments = ["stat", "-i", "50ms", "--", DEMO, "phases"]
+    assert_one_sentence(loopsnoop(arguments[0], "-o", "/dev/full", *arguments[1:]), 3, "No space")
+
+    reader, writer = os.pipe()
+    os.close(reader)
+    run = loopsnoop(*arguments, stdout=writer)
+    os.close(writer)
+    assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_the_text_fits_a_screen():
+    lines = loopsnoop("stat", "-d", "2500ms", "--", DEMO, "server").stdout.splitlines()
+
+    assert re.match(r"loop-demo \d+ is stalling: .*stall", lines[0])
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert "#" not in "".join(lines)
+
+
+def test_many_loops_are_summed_up_and_histograms_come_on_request():
+    script = f"for i in $(seq 20); do {BUILD}/tests/actor <&3 >/dev/null & done 3<&0; wait"
+    reader, writer = os.pipe()
+    text = loopsnoop("stat", "-d", "1s", "--histograms=busy", "--", "sh", "-c", script,
+                     stdin=reader).stdout
+    os.close(reader)
+    os.close(writer)
+    listing, _ = text.split("\n\n", 1)
+
+    assert "worst of these 20 loops" in listing and len(listing.splitlines()) == 10
+    assert text.count(" p50 ") == 1 and re.search(r"busy +count\n +up to .*#", text)
+
+
+def terminal_output(environment):
+    ours, theirs = pty.openpty()
+    loopsnoop("stat", "-d", "100ms", "--", DEMO, "phases", stdout=theirs, env=environment)
+    text = os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    return text
+
+
+def test_color_only_where_wanted():
+    assert b"\033[" in terminal_output({"TERM": "xterm"})
+    assert b"\033[" not in terminal_output({"TERM": "xterm", "NO_COLOR": "1"})
+
+
+def test_a_name_stays_text(tmp_path):
+    program = os.fsencode(tmp_path) + b"/\033[2J\xff\"\xc3\xa9"
+    shutil.copy(DEMO, program)
+    command = ["-d", "100ms", "--", os.fsdecode(program), "phases"]
+
+    assert loopsnoop("stat", *command).stdout.startswith(r'\x1b[2J\xff"é ')
+    assert only_loop(stat(*command)[0])["name"] == r'\x1b[2J\xff"é'
+
+
+def program_exists(number):
+    run = subprocess.run(["bpftool", "prog", "show", "id", number], capture_output=True)
+    return run.returncode == 0
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_nothing_is_left_behind(spawn, ending):
+    actor = start_actor(spawn, BUILD / "tests/actor")
+    segments = [line.split()[0].split("-") for line in open(f"/proc/{actor.pid}/maps")
+                if line.rstrip().endswith("/actor")]
+
+    def image():
+        """Its code, which has the breakpoints, and its data, which has the semaphores."""
+        with open(f"/proc/{actor.pid}/mem", "rb", buffering=0) as memory:
+            return [os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
+                    for start, end in segments]
+
+    mounts = Path("/proc/self/mounts").read_text()
+    wait_until(lambda: "poll" in Path(f"/proc/{actor.pid}/wchan").read_text())
+    before = image()
+    watch = Watch(spawn, actor.pid)
+    descriptors = "".join(map(Path.read_text, Path(f"/proc/{watch.child.pid}/fdinfo").iterdir()))
+    programs = set(re.findall(r"prog_id:\s*(\d+)", descriptors))
+    assert image() != before and all(map(program_exists, programs)) and programs
+
+    watch.child.process.send_signal(ending)
+    watch.child.wait()
+    assert image() == before
+    assert Path("/proc/self/mounts").read_text() == mounts
+    wait_until(lambda: not any(map(program_exists, programs)))
+    assert ask(actor, "block 1") > 0

@@ -1,0 +1,183 @@
+"""stat on stripped libuv and on plain epoll loops."""
+
+import http.client
+import resource
+import socket
+import time
+
+import pytest
+
+from harness import BUILD, MS, json_lines, loopsnoop, wait_until
+from observing import (
+    FAVOURED, PHASES, PROGRAMS, PYTHON, Watch, ask, only_loop, start_actor, stat, within,
+)
+
+
+def pollers(*arguments):
+    report, (truth,) = stat("--every-loop", "--", PYTHON, PROGRAMS / "pollers.py", *arguments)
+    return report["loops"], truth
+
+
+def connect(path):
+    client = socket.socket(socket.AF_UNIX)
+    wait_until(lambda: client.connect_ex(str(path)) == 0)
+    return client
+
+
+@pytest.fixture(params=["asyncio", "uvloop"])
+def python(spawn, request):
+    actor = start_actor(spawn, PYTHON, PROGRAMS / "actor.py", request.param)
+    actor.runtime = "libuv" if request.param == "uvloop" else "epoll"
+    return actor
+
+
+def test_python(spawn, python):
+    watch = Watch(spawn, python.pid)
+    truth = ask(python, "block 300")
+    ask(python, "block 0")
+    loop = only_loop(watch.finish())
+
+    assert loop["runtime"] == python.runtime
+    assert loop["busy"]["max"] == within(truth, 0.02)
+    assert (loop["handles"] is not None) == (python.runtime == "libuv")
+    assert loop["phases"] == dict.fromkeys(PHASES) and loop["phase_coverage"] is None
+    assert loop["pool"] == {"wait": None, "run": None}
+    reason = "stripped" if python.runtime == "libuv" else "plain epoll"
+    assert reason in loop["unknown"]["phases.poll"] and reason in loop["unknown"]["pool.run"]
+
+
+def test_python_frozen_before_attach(python):
+    ask(python, "freeze")
+    loop = only_loop(stat("-p", python.pid, "-d", "200ms")[0])
+
+    assert (loop["runtime"], loop["utilization"]) == (python.runtime, 1)
+
+
+def test_a_forked_child_does_not_own_the_loop_that_it_inherits(python):
+    ask(python, "fork")
+    assert only_loop(stat("-p", python.pid, "-d", "200ms")[0])["pid"] == python.pid
+
+
+def test_neovim(spawn, tmp_path):
+    (tmp_path / "init.lua").write_text("""
+    local uv = vim.loop
+    local input = uv.new_pipe()
+    input:open(0)
+    input:read_start(function()
+      local start = uv.hrtime()
+      uv.sleep(300)
+      io.stdout:write(uv.hrtime() - start, '\\n'):flush()
+    end)
+    vim.defer_fn(function() io.stdout:write('"ready"\\n'):flush() end, 10)""")
+    nvim = start_actor(spawn, "nvim", "--headless", "-i", "NONE", "-n", "-u", tmp_path / "init.lua")
+    watch = Watch(spawn, nvim.pid)
+    truth = min(ask(nvim, "block"), ask(nvim, "block"))
+    loop = only_loop(watch.finish())
+
+    assert (loop["runtime"], loop["name"]) == ("libuv", "nvim")
+    assert loop["busy"]["max"] == within(truth, 0.02)
+    assert loop["handles"]["min"] > 0
+
+
+def test_redis(spawn, tmp_path):
+    redis = spawn(*FAVOURED, "redis-server", "--port", "0", "--unixsocket", tmp_path / "redis",
+                  "--enable-debug-command", "yes", "--save", "", cwd=tmp_path)
+    with connect(tmp_path / "redis") as client:
+        watch = Watch(spawn, redis.pid)
+        start = time.monotonic_ns()
+        client.sendall(b"DEBUG SLEEP 0.4\r\n")
+        assert client.recv(100) == b"+OK\r\n"
+        round_trip = time.monotonic_ns() - start
+        loop = only_loop(watch.finish())
+
+    assert loop["runtime"] == "epoll"
+    assert 400 * MS <= loop["lag"]["max"] <= round_trip * 1.02
+
+
+def test_nginx_workers(spawn, tmp_path):
+    (tmp_path / "nginx.conf").write_text(f"""
+    daemon off; worker_processes 2; pid {tmp_path}/pid; error_log stderr notice; events {{}}
+    http {{ access_log off; server {{ listen unix:{tmp_path}/http; return 204; }} }}""")
+    nginx = spawn("nginx", "-e", "stderr", "-c", tmp_path / "nginx.conf")
+    workers = {int(nginx.stderr.expect("start worker process ").split()[-1]) for _ in range(2)}
+    client = http.client.HTTPConnection("localhost")
+    client.sock = connect(tmp_path / "http")
+    watch = Watch(spawn, nginx.pid, "-i", "100ms")
+    wait_until(lambda: {loop["pid"] for loop in watch.interval()["loops"]} == workers)
+    for _ in range(50):
+        client.request("GET", "/")
+        client.getresponse().read()
+    loops = [loop for interval in watch.finish_all() for loop in interval["loops"]]
+
+    assert sum(loop["iterations"] for loop in loops) >= 50
+    assert {loop["runtime"] for loop in loops} == {"epoll"}
+
+
+def test_go_has_no_false_stall(spawn):
+    go = start_actor(spawn, BUILD / "tests/sleeper")
+    loop = only_loop(stat("-p", go.pid, "-d", "400ms")[0])
+
+    assert loop["lag"] is loop["busy"] is loop["utilization"] is loop["open_ns"] is None
+    assert "take turns" in loopsnoop("stat", "-p", go.pid, "-d", "100ms").stdout
+
+
+def test_threads_that_take_turns_have_no_false_stall():
+    (loop,), polls = pollers("turns")
+
+    assert loop["lag"] is None and "take turns" in loop["unknown"]["lag"]
+    assert loop["iterations"] == polls
+
+
+def test_waiting_for_a_cpu_inside_the_poll_is_lag():
+    (loop,), waits = pollers("starve")
+
+    assert loop["blocked"]["max"] < 20 * MS
+    assert max(waits) - 20 * MS < loop["lag"]["max"]
+    assert loop["busy"]["sum"] + loop["blocked"]["sum"] >= sum(waits) * 0.98
+
+
+@pytest.mark.parametrize("how", ["close", "dup2", "close_range"])
+def test_a_loop_ends_with_its_descriptor(how):
+    loops, (first_fd, second_fd) = pollers("reuse", how)
+
+    assert first_fd == second_fd
+    assert sorted(loop["iterations"] for loop in loops) == [3, 5]
+    assert all(loop["lag"]["max"] < 200 * MS for loop in loops)
+
+
+@pytest.mark.parametrize("outer, loop_count", [("epoll", 2), ("poll", 1)])
+def test_an_embedded_loop_shares_the_waits_of_its_host(outer, loop_count):
+    loops, waited = pollers("embed", outer)
+
+    assert len(loops) == loop_count
+    for loop in loops:
+        assert loop["blocked"]["sum"] == within(waited, 0.05)
+        assert loop["lag"]["max"] < 90 * MS
+
+
+def test_fork_and_exec():
+    loops, pid = pollers("replace")
+
+    assert sorted((loop["iterations"], loop["pid"] == pid) for loop in loops) == [
+        (2, True), (3, False), (4, True)]
+
+
+def test_more_processes_than_slots_with_reused_pids():
+    report, (count,) = stat("--", PYTHON, PROGRAMS / "pollers.py", "crowd", 5000,
+                            via=["unshare", "--pid", "--fork", "--mount-proc"])
+
+    assert [loop["iterations"] for loop in report["loops"]] == [2] * count
+    assert len({loop["pid"] for loop in report["loops"]}) < 20
+
+
+def test_loops_past_the_limit_are_counted_as_lost():
+    def allow_many_files():
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+    run = loopsnoop("stat", "--json", "--every-loop", "--", PYTHON, PROGRAMS / "pollers.py",
+                    "hoard", 4200, preexec_fn=allow_many_files)
+    count, report = json_lines(run.stdout)
+
+    assert report["lost"] >= count - 4096 > 0
+    assert len(report["loops"]) <= 4096

@@ -1,0 +1,133 @@
+"""stat on libloop, against the program's own clock."""
+
+import pytest
+
+from harness import BUILD, MS
+from observing import (
+    FAVOURED, PHASES, Watch, accounted_ns, ask, only_loop, start_actor, stat, within,
+)
+
+
+@pytest.fixture(params=["actor", "actor-poll"])
+def actor(spawn, request):
+    return start_actor(spawn, BUILD / "tests" / request.param)
+
+
+@pytest.mark.parametrize("options", [(), ("--no-journal",)], ids=["journal", "probes"])
+@pytest.mark.parametrize("demo", ["loop-demo", "tests/loop-demo-shared", "tests/loop-demo-poll"])
+def test_each_phase_has_its_known_length(demo, options):
+    report, _ = stat("-d", "2s", *options, "--", BUILD / demo, "phases", via=FAVOURED)
+    loop = only_loop(report)
+
+    assert loop["runtime"] == "libloop" and loop["unknown"].keys() == {"js_timers"}
+    for number, name in enumerate(PHASES):
+        phase = loop["phases"][name]
+        assert phase["min"] == within((number + 1) * MS, 0.02)
+        assert phase["count"] == pytest.approx(loop["iterations"], abs=1)
+    assert loop["busy"]["min"] == within(28 * MS, 0.02)
+    assert loop["utilization"] == 1
+
+
+def test_the_journal_and_the_probes_agree(spawn):
+    actor = start_actor(spawn, BUILD / "tests/actor")
+    watches = [Watch(spawn, actor.pid), Watch(spawn, actor.pid, "--no-journal")]
+    for command in ["block 100", "flood", "late 50", "block 30", "block 0"]:
+        ask(actor, command)
+    journal, probes = (only_loop(watch.finish())["phases"] for watch in watches)
+
+    assert journal["poll"]["sum"] == within(probes["poll"]["sum"], 0.01)
+    assert journal["poll"]["max"] == within(probes["poll"]["max"], 0.01)
+    for name in PHASES:
+        assert journal[name]["count"] == pytest.approx(probes[name]["count"], abs=1)
+
+
+def test_phases_and_blocked_add_up_to_wall_time(spawn):
+    server = spawn(BUILD / "loop-demo", "server")
+    server.stderr.expect("serving")
+    report, _ = stat("-p", server.pid, "-d", "3s")
+    loop = only_loop(report)
+
+    # What is open at the end is not in yet, and that can be one of the demo's stalls.
+    assert accounted_ns(loop) + loop["open_ns"] == within(report["duration_ns"], 0.01)
+    assert all(loop[name]["count"] > 0 for name in ("wake", "timer_lateness", "blocked"))
+    assert loop["lag"]["max"] > 50 * MS
+
+
+def test_every_iteration_is_counted(spawn):
+    spinner = spawn(BUILD / "loop-demo", "spin")
+    spinner.stdout.line()
+    loop = only_loop(stat("-p", spinner.pid, "-d", "500ms")[0])
+
+    assert loop["iterations"] > 1000 and loop["phase_coverage"] == 1
+    for histogram in (loop["busy"], loop["handles"], *loop["phases"].values()):
+        assert histogram["count"] == loop["iterations"]
+
+
+def test_a_block_after_a_wait_that_began_before_attach(spawn, actor):
+    watch = Watch(spawn, actor.pid)
+    truth = ask(actor, "block 300")
+    ask(actor, "block 0")
+    loop = only_loop(watch.finish())
+
+    assert loop["phases"]["poll"]["max"] == within(truth, 0.02)
+    assert loop["busy"]["max"] == within(truth, 0.02)
+    assert (loop["handles"]["min"], loop["handles"]["max"], loop["requests"]["max"]) == (2, 2, 0)
+
+
+@pytest.mark.parametrize("command, metrics", [
+    ("late", ["timer_lateness"]), ("wake", ["wake"]), ("queue", ["wait", "run"]),
+])
+def test_latencies(spawn, actor, command, metrics):
+    watch = Watch(spawn, actor.pid)
+    truth = ask(actor, f"{command} 300")
+    ask(actor, "block 0")
+    loop = only_loop(watch.finish())
+
+    for metric in metrics:
+        assert {**loop, **loop["pool"]}[metric]["max"] == within(truth, 0.02)
+
+
+def test_a_full_journal_loses_nothing(spawn, actor):
+    watch = Watch(spawn, actor.pid)
+    fired = ask(actor, "flood")
+    ask(actor, "block 0")
+
+    assert only_loop(watch.finish())["timer_lateness"]["count"] == fired
+
+
+def test_idle_and_frozen_before_attach(actor):
+    idle = only_loop(stat("-p", actor.pid, "-d", "200ms")[0])
+    assert ask(actor, "freeze") == "frozen"
+    frozen = only_loop(stat("-p", actor.pid, "-d", "200ms")[0])
+
+    assert (idle["runtime"], frozen["runtime"]) == ("libloop", "libloop")
+    assert idle["utilization"] < 0.1 and frozen["utilization"] == 1
+
+
+def test_the_phase_in_which_it_exits_counts(spawn, actor):
+    watch = Watch(spawn, actor.pid)
+    truth = ask(actor, "exit 300")
+
+    assert only_loop(watch.interval())["phases"]["poll"]["max"] == within(truth, 0.02)
+
+
+def test_in_other_pid_and_time_namespaces(spawn):
+    unshare = ["unshare", "--pid", "--time", "--monotonic", "100000", "--fork"]
+    actor = start_actor(spawn, *unshare, BUILD / "tests/actor")
+    watch = Watch(spawn, actor.pid)
+    truth = ask(actor, "block 300")
+    ask(actor, "block 0")
+    loop = only_loop(watch.finish())
+
+    assert [str(loop["pid"])] == open(f"/proc/{actor.pid}/task/{actor.pid}/children").read().split()
+    assert loop["phases"]["poll"]["max"] == within(truth, 0.02)
+
+
+def test_from_inside_other_pid_and_time_namespaces():
+    unshare = ["unshare", "--pid", "--mount-proc", "--time", "--monotonic", "100000", "--fork"]
+    report, _ = stat("-d", "300ms", "--", BUILD / "loop-demo", "phases", via=unshare)
+    loop = only_loop(report)
+
+    assert loop["pid"] == 2 and loop["open_ns"] < report["duration_ns"]
+    assert loop["observed_ns"] + loop["startup_ns"] == report["duration_ns"]
+    assert loop["phases"]["closing"]["min"] == within(7 * MS, 0.02)
