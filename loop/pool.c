@@ -18,7 +18,7 @@
 #define MAX_THREADS     1024
 #define CACHE_LINE      64
 
-#define FLOOD_NS_PER_JOB 1000
+#define FLOOD_NS_PER_JOB 1000 /* a quicker pace than this is a flood */
 #define STANDBY_NS       100000
 
 /* A moment in the pool's life, to measure its pace from. */
@@ -27,6 +27,7 @@ struct progress {
     uint64_t ns;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): submitters get a line to themselves */
 static struct {
     _Alignas(CACHE_LINE) struct loop_list *submitted;
     bool started;
@@ -55,7 +56,7 @@ static uint64_t journal_stamp(void)
     return PROBE_ENABLED(journal) ? clock_ns() : 0;
 }
 
-/* The functions from here to run_job() are called with the lock held. */
+/* The functions from here to take_job() are called with the lock held. */
 
 static void update_can_wake(void)
 {

@@ -49,6 +49,7 @@ static struct actor {
         uv_pipe_t pipe;
         uv_stream_t stream;
     };
+    uv_shutdown_t shutdown;
     enum {
         ABSENT,
         OPEN,
@@ -56,11 +57,10 @@ static struct actor {
     } state;
     enum kind kind;
     int fd;
-    bool reading;
     int open_writes;
-    bool wrote_when_broken;
-    uv_shutdown_t shutdown;
+    bool reading;
     bool shut;
+    bool wrote_when_broken;
 } actors[COUNT(kinds)];
 
 static union {
