@@ -50,6 +50,9 @@ function act(program, count) {
 
 // The closing phase comes just before timers. Time spent there makes all of them due.
 function outlastTimers() {
+    // Before libuv 1.48, a setTimeout in the ticks that follow the last timer can move the clock
+    // on, and so start the timers phase again. With this timer last, no ticks follow.
+    setTimeout(() => {}, 1);
     const end = performance.now() + 3;
     while (performance.now() < end);
 }
