@@ -12,6 +12,7 @@
 
 #include "list.h"
 #include "loop.h"
+#include "observed.h"
 #include "probes.h"
 
 #pragma GCC visibility push(hidden)
@@ -58,19 +59,6 @@ static inline ssize_t or_errno(ssize_t result)
     } while (0)
 
 /* handle.c */
-
-enum handle_flag {
-    HANDLE_ACTIVE = 1 << 0,
-    HANDLE_REFERENCED = 1 << 1,
-    HANDLE_CLOSING = 1 << 2,
-    HANDLE_INTERNAL = 1 << 3, /* libloop's own, so hidden from loop_walk() */
-    HANDLE_OWNED = 1 << 4,    /* another handle closes it, when it is safe to */
-    STREAM_READABLE = 1 << 5,
-    STREAM_WRITABLE = 1 << 6,
-    STREAM_SOCKET = 1 << 7,
-    STREAM_BLOCKING = 1 << 8,
-    STREAM_ADOPTED = 1 << 9, /* the user opened the descriptor */
-};
 
 struct loop_handle_ops {
     void (*close)(struct loop_handle *handle);  /* during loop_handle_close() */

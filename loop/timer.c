@@ -12,12 +12,6 @@
 #define ARITY            4
 #define INITIAL_CAPACITY 16
 
-struct loop_timer_slot {
-    uint64_t deadline_ns;
-    uint64_t start_number;
-    struct loop_timer *timer;
-};
-
 static bool fires_before(const struct loop_timer_slot *a, const struct loop_timer_slot *b)
 {
     if (a->deadline_ns != b->deadline_ns)

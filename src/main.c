@@ -4,9 +4,9 @@
 
 #include "cli/verb.h"
 
-extern const struct verb stat_verb, check_verb;
+extern const struct verb stat_verb, why_verb, check_verb;
 
-static const struct verb *const verbs[] = {&stat_verb, &check_verb};
+static const struct verb *const verbs[] = {&stat_verb, &why_verb, &check_verb};
 
 static int print_usage(FILE *out, int status)
 {

@@ -4,6 +4,7 @@
  * and those that watch the same file share a watch descriptor.
  */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/inotify.h>
 
 #include "internal.h"
@@ -144,6 +145,7 @@ int loop_fs_event_start(struct loop_fs_event *watch, const char *path, loop_fs_e
         return -errno;
 
     watch->callback = callback;
+    watch->path = strdup(path);
     list_append(bucket_for(loop->inotify, watch->descriptor), &watch->link);
     loop__io_start(loop, &loop->inotify->io, POLLIN);
     loop__handle_start(&watch->handle);
@@ -169,5 +171,6 @@ void loop_fs_event_stop(struct loop_fs_event *watch)
     if (!is_watched(bucket_for(inotify, watch->descriptor), watch->descriptor) &&
         !is_watched(&inotify->unvisited, watch->descriptor))
         inotify_rm_watch(inotify->io.fd, watch->descriptor);
+    free(watch->path);
     loop__handle_stop(&watch->handle);
 }

@@ -9,27 +9,6 @@
 
 #include "internal.h"
 
-/* In order of how many paths they take. */
-enum operation {
-    CLOSE,
-    READ,
-    WRITE,
-    FSYNC,
-    FTRUNCATE,
-    FSTAT,
-    OPEN,
-    STAT,
-    CHMOD,
-    UNLINK,
-    READLINK,
-    MKDIR,
-    SCANDIR,
-    RENAME,
-    SYMLINK,
-    FIRST_WITH_PATH = OPEN,
-    FIRST_WITH_TWO_PATHS = RENAME,
-};
-
 static int is_real_entry(const struct dirent *entry)
 {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;

@@ -8,18 +8,6 @@
 
 #include "internal.h"
 
-struct loop_fs_poller {
-    struct loop_fs_poll *watch; /* NULL once it has stopped */
-    loop_fs_poll_cb callback;
-    uint64_t interval_ms;
-    struct loop_timer timer; /* active, except while `work` is */
-    struct loop_work work;
-    bool has_answer;
-    int status, new_status;
-    struct stat answer, new_answer;
-    char path[];
-};
-
 static void free_poller(struct loop_handle *timer)
 {
     free(timer->data);

@@ -2,12 +2,11 @@
 #include "cli/watch.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "cli/signals.h"
 #include "model/units.h"
 #include "target/launch.h"
 #include "target/process.h"
@@ -36,23 +35,6 @@ struct session {
     uint64_t watched_ns;
     bool saw_loop;
 };
-
-static int catch_signals(void)
-{
-    struct sigaction hangup;
-    sigset_t set;
-
-    sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGTERM);
-    sigaddset(&set, SIGCHLD);
-    sigaddset(&set, SIGPIPE);
-    /* Under nohup it stays ignored. */
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&set, SIGHUP);
-    sigprocmask(SIG_BLOCK, &set, NULL);
-    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
-}
 
 /* Each probed process takes a few descriptors. */
 static void raise_file_limit(void)
@@ -100,13 +82,10 @@ static enum ending await(struct session *session, uint64_t deadline)
         {.fd = session->signals, .events = POLLIN},
         {.fd = collector_fd(session->collector), .events = POLLIN},
     };
-    struct signalfd_siginfo signal;
 
     ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
-    while (fds[1].revents && read(session->signals, &signal, sizeof(signal)) == sizeof(signal)) {
-        if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE)
-            return INTERRUPTED;
-    }
+    if (fds[1].revents && signals_ask_to_stop(session->signals))
+        return INTERRUPTED;
     bool exited = session->options->command ? launch_reap(&session->launch) : fds[0].revents;
     return exited ? TARGET_EXITED : STILL_WATCHING;
 }
@@ -189,7 +168,7 @@ static void announce(const struct options *options)
 
 int watch(const struct options *options, interval_sink *sink, void *context)
 {
-    struct session session = {options, sink, context, .signals = catch_signals(), .pidfd = -1};
+    struct session session = {options, sink, context, .signals = signals_catch(), .pidfd = -1};
     enum ending ending = STILL_WATCHING;
     struct error error;
     int status;

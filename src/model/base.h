@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -35,6 +36,14 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 
 /* Makes room for element `count` of an array that grows by one at a time. */
 void *grow(void *array, size_t count, size_t size) __attribute__((returns_nonnull));
+
+static inline uint64_t clock_now(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
 
 static inline bool starts_with(const char *text, const char *prefix)
 {

@@ -11,6 +11,12 @@ struct lookup_slot {
     void *value;
 };
 
+uint64_t lookup_mix(uint64_t key, uint64_t value)
+{
+    key = (key + value + 1) * GOLDEN_RATIO;
+    return (key ^ key >> 32) * GOLDEN_RATIO;
+}
+
 static struct lookup_slot *find_slot(const struct lookup *lookup, uint64_t key)
 {
     size_t index = (key * GOLDEN_RATIO) >> (64 - __builtin_ctzl(lookup->capacity));

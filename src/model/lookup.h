@@ -12,6 +12,9 @@ struct lookup {
     size_t count;
 };
 
+/* Folds one more value into a key that is made of several. */
+uint64_t lookup_mix(uint64_t key, uint64_t value);
+
 /* Returns NULL if the key has no value. */
 void *lookup_get(const struct lookup *lookup, uint64_t key);
 

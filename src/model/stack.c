@@ -2,6 +2,8 @@
 #include "model/stack.h"
 
 #include <search.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,6 +17,11 @@ void stack_clear(struct stack *stack)
 {
     free(stack->frames);
     *stack = (struct stack){0};
+}
+
+bool frame_equals(const struct frame *a, const struct frame *b)
+{
+    return a->function == b->function && a->file == b->file && a->line == b->line;
 }
 
 bool frame_is_users(const struct frame *frame)
@@ -76,4 +83,18 @@ const char *intern(const char *text)
         return NULL;
     const char **found = tfind(text, &texts, compare_texts);
     return *(found ?: (const char **)must(tsearch(must(strdup(text)), &texts, compare_texts)));
+}
+
+const char *intern_format(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+
+    const char *interned = intern(must(length < 0 ? NULL : text));
+    free(text);
+    return interned;
 }

@@ -11,6 +11,8 @@ enum frame_kind {
     FRAME_BUILTIN, /* of the JavaScript engine: JSON.parse, a regular expression, the collector */
 };
 
+#define ANONYMOUS_FUNCTION "(anonymous)"
+
 /* How the function of a regular expression's frame begins. Its pattern follows. */
 #define REGEXP_PREFIX "RegExp /"
 
@@ -33,6 +35,8 @@ struct stack {
 void stack_push(struct stack *stack, struct frame frame);
 void stack_clear(struct stack *stack);
 
+bool frame_equals(const struct frame *a, const struct frame *b);
+
 /* Whether the frame is known, and is the program's own code or a package that it uses. */
 bool frame_is_users(const struct frame *frame);
 
@@ -46,5 +50,6 @@ bool stack_is_collecting_garbage(const struct stack *stack);
 
 /* Returns a copy that lasts as long as the program. Equal texts give the same pointer. */
 const char *intern(const char *text);
+const char *intern_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

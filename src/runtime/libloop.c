@@ -49,4 +49,4 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
     }
 }
 
-const struct runtime libloop_runtime = {"libloop", examine, drives, describe};
+const struct runtime libloop_runtime = {"libloop", examine, drives, describe, libloop_find_holders};

@@ -114,4 +114,4 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
         describe_inlined_phases(libuv->probed_phases, stats);
 }
 
-const struct runtime libuv_runtime = {"libuv", examine, drives, describe};
+const struct runtime libuv_runtime = {"libuv", examine, drives, describe, libuv_find_holders};

@@ -15,13 +15,20 @@ void runtime_examine(int fd, struct code *code)
         runtimes[i]->examine(fd, code);
 }
 
-void runtime_describe(const struct loop_context *loop, struct loop_stats *stats)
+const struct runtime *runtime_of(const struct loop_context *loop)
 {
     const struct runtime *const *runtime = runtimes;
 
     while (!(*runtime)->drives(loop))
         runtime++;
-    stats->runtime = (*runtime)->name;
+    return *runtime;
+}
+
+void runtime_describe(const struct loop_context *loop, struct loop_stats *stats)
+{
+    const struct runtime *runtime = runtime_of(loop);
+
+    stats->runtime = runtime->name;
     stats->js_timers.unknown = "only Node has JavaScript timers";
-    (*runtime)->describe(loop, stats);
+    runtime->describe(loop, stats);
 }

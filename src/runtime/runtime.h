@@ -4,7 +4,7 @@
 #define RUNTIME_RUNTIME_H
 
 #include "model/interval.h"
-#include "runtime/program.h"
+#include "runtime/survey.h"
 
 struct loop_context {
     const struct program *program;
@@ -23,6 +23,9 @@ struct runtime {
 
     /* Says what cannot be known of such a loop, and adds what only this runtime has. */
     void (*describe)(const struct loop_context *loop, struct loop_stats *stats);
+
+    /* Reads what keeps such a loop alive. */
+    void (*find_holders)(struct survey *survey);
 };
 
 extern const struct runtime node_runtime;
@@ -31,6 +34,7 @@ extern const struct runtime libloop_runtime;
 extern const struct runtime epoll_runtime;
 
 void runtime_examine(int fd, struct code *code);
+const struct runtime *runtime_of(const struct loop_context *loop);
 void runtime_describe(const struct loop_context *loop, struct loop_stats *stats);
 
 #endif

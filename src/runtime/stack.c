@@ -6,6 +6,7 @@
 
 #include "runtime/node/frames.h"
 #include "runtime/node/function.h"
+#include "runtime/node/object.h"
 #include "target/process.h"
 
 #define MAX_FRAMES      512
@@ -37,6 +38,7 @@ void stack_reader_close(struct stack_reader *reader)
         return;
     v8_frames_clear(&reader->v8_frames);
     v8_forget_functions(&reader->v8);
+    v8_forget_properties(&reader->v8);
     if (reader->node)
         object_file_release(reader->node);
     memory_close(reader->memory);

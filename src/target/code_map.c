@@ -2,20 +2,11 @@
 #include "target/code_map.h"
 
 #include <stdlib.h>
-#include <time.h>
 
 #define MAX_FILES 1024
 
 #define AGE_TO_REREAD_ON_MISS (10 * MILLISECOND)
 #define AGE_TO_REREAD         SECOND /* a library may have been replaced at the same address */
-
-static uint64_t coarse_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 static struct object_file *open_or_reuse(const struct code_map *old, const struct maps *maps,
                                          const struct mapping *mapping)
@@ -30,7 +21,7 @@ static struct object_file *open_or_reuse(const struct code_map *old, const struc
 
 static void reread(struct code_map *map)
 {
-    struct code_map fresh = {.read_at = coarse_now()};
+    struct code_map fresh = {.read_at = clock_now(CLOCK_MONOTONIC_COARSE)};
 
     map->read_at = fresh.read_at;
     if (!maps_read(&fresh.maps, map->maps.pid))
@@ -63,7 +54,7 @@ void code_map_close(struct code_map *map)
 
 void code_map_expect(struct code_map *map, uint64_t pc)
 {
-    uint64_t age = coarse_now() - map->read_at;
+    uint64_t age = clock_now(CLOCK_MONOTONIC_COARSE) - map->read_at;
 
     if (age >= AGE_TO_REREAD || (age >= AGE_TO_REREAD_ON_MISS && !code_map_find(map, pc).is_code))
         reread(map);

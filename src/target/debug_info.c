@@ -52,7 +52,8 @@ static bool open_matching(struct debug_file *file, const struct maps *maps, cons
         return false;
     }
     struct build_id id = build_id_of(file->elf);
-    if (id.size != wanted.size || memcmp(id.bytes, wanted.bytes, id.size) != 0)
+    if (!id.bytes || !wanted.bytes || id.size != wanted.size ||
+        memcmp(id.bytes, wanted.bytes, id.size) != 0)
         close_file(file);
     return file->elf;
 }

@@ -51,6 +51,16 @@ void memory_forget(struct memory *memory)
     memory->generation++;
 }
 
+static struct block *block_for(struct memory *memory, uint64_t address)
+{
+    return &memory->blocks[address / BLOCK_SIZE % memory->block_count];
+}
+
+void memory_forget_block(struct memory *memory, uint64_t address)
+{
+    block_for(memory, address)->generation = 0;
+}
+
 bool memory_is_gone(const struct memory *memory)
 {
     return memory->gone;
@@ -69,7 +79,7 @@ static bool read_directly(struct memory *memory, uint64_t address, void *buffer,
 
 static const uint8_t *load_block(struct memory *memory, uint64_t address)
 {
-    struct block *block = &memory->blocks[address / BLOCK_SIZE % memory->block_count];
+    struct block *block = block_for(memory, address);
 
     if (block->address != address || block->generation != memory->generation) {
         block->address = address;

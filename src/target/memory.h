@@ -15,6 +15,7 @@ void memory_close(struct memory *memory);
 
 /* Makes later reads see the process as it is then. */
 void memory_forget(struct memory *memory);
+void memory_forget_block(struct memory *memory, uint64_t address); /* only what is near this */
 
 /* Whether a read has found that the process no longer exists. */
 bool memory_is_gone(const struct memory *memory);

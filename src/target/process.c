@@ -39,6 +39,42 @@ ssize_t process_read_file(pid_t pid, const char *name, void *buffer, size_t size
     return length;
 }
 
+uint64_t process_stat_field(pid_t pid, enum stat_field field)
+{
+    char text[1024];
+    /* The second field is the name, which can hold anything. */
+    const char *at =
+        process_read_file(pid, "stat", text, sizeof(text)) > 0 ? strrchr(text, ')') : NULL;
+
+    for (unsigned number = 2; at && number < field; number++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t process_age(pid_t pid)
+{
+    uint64_t tick = SECOND / sysconf(_SC_CLK_TCK);
+
+    return saturating_sub(clock_now(CLOCK_BOOTTIME),
+                          process_stat_field(pid, STAT_START_TIME) * tick);
+}
+
+static int64_t namespace_clock_offset(pid_t pid)
+{
+    char text[128];
+    char *rest = text + strlen("monotonic");
+
+    if (process_read_file(pid, "timens_offsets", text, sizeof(text)) <= rest - text)
+        return 0;
+    int64_t seconds = strtoll(rest, &rest, 10);
+    return seconds * (int64_t)SECOND + strtoll(rest, NULL, 10);
+}
+
+int64_t process_clock_offset(pid_t pid)
+{
+    return namespace_clock_offset(pid) - namespace_clock_offset(getpid());
+}
+
 static int explain_no_process(pid_t pid, struct error *error)
 {
     char status[512];

@@ -14,6 +14,22 @@ int process_open(pid_t pid, int flags, const char *format, ...)
 /* Reads the start of a file under /proc/PID and terminates it. Returns its length, or -1. */
 ssize_t process_read_file(pid_t pid, const char *name, void *buffer, size_t size);
 
+/* Numeric fields of /proc/PID/stat, numbered as in proc(5). */
+enum stat_field {
+    STAT_PARENT = 4,
+    STAT_START_TIME = 22,
+    STAT_STACK_START = 28,
+};
+
+/* Returns 0 if it cannot be read. */
+uint64_t process_stat_field(pid_t pid, enum stat_field field);
+
+/* The nanoseconds since it started, to within a clock tick. */
+uint64_t process_age(pid_t pid);
+
+/* Its CLOCK_MONOTONIC, less ours. That is not 0 if it has a time namespace of its own. */
+int64_t process_clock_offset(pid_t pid);
+
 /* Returns a pidfd of a process that is alive and whose memory can be read. */
 int process_attach(pid_t pid, struct error *error);
 

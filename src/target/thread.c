@@ -79,6 +79,13 @@ int thread_epoll_fd(const struct thread *thread)
     return waits ? (int)thread->arguments[0] : -1;
 }
 
+uint64_t thread_cpu_ns(pid_t pid, pid_t tid)
+{
+    char text[96];
+
+    return read_task_file(pid, tid, "schedstat", text, sizeof(text)) ? strtoull(text, NULL, 10) : 0;
+}
+
 struct stack_capture thread_capture(const struct thread *thread)
 {
     return (struct stack_capture){

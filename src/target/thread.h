@@ -16,6 +16,7 @@ struct thread {
     uint64_t arguments[6];
     uint64_t sp;
     uint64_t pc;
+    uint64_t saved_registers[6]; /* those that calls preserve; known only from a sample */
 };
 
 /* Returns false if the thread is gone. */
@@ -26,6 +27,9 @@ size_t threads_read(pid_t pid, struct thread **threads);
 
 /* The epoll descriptor that it sleeps on, or -1. */
 int thread_epoll_fd(const struct thread *thread);
+
+/* The time that it has spent on a CPU, or 0. */
+uint64_t thread_cpu_ns(pid_t pid, pid_t tid);
 
 /* For a thread that is still. */
 struct stack_capture thread_capture(const struct thread *thread);

@@ -38,18 +38,13 @@ char *frame_text(const struct frame *frame)
     return printable(text);
 }
 
-static bool is_same(const struct frame *a, const struct frame *b)
-{
-    return a->function == b->function && a->file == b->file && a->line == b->line;
-}
-
 /* The ends of a run of the runtime's frames stay: what was called, and what that is doing. */
 static bool is_worth_a_line(const struct stack *stack, size_t index)
 {
     const struct frame *frame = &stack->frames[index];
     const struct frame *caller = index + 1 < stack->count ? frame + 1 : NULL;
 
-    if (index && is_same(frame, frame - 1))
+    if (index && frame_equals(frame, frame - 1))
         return false;
     if (!frame->in_runtime || index < INNERMOST_KEPT)
         return true;

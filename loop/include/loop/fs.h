@@ -99,6 +99,7 @@ struct loop_fs_event {
     loop_fs_event_cb callback;
     struct loop_list link;
     int descriptor;
+    char *path; /* only so that an observer can say what is watched */
 };
 
 void loop_fs_event_init(struct loop *loop, struct loop_fs_event *watch);

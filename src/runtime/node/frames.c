@@ -102,7 +102,7 @@ static bool push_interpreted(struct v8_frames *frames, v8_value shared, uint64_t
     uint64_t fp = unwind_frame_pointer(frame);
     v8_value bytecode = unwind_word(frame, fp + FRAME_BYTECODE);
     v8_value counter = unwind_word(frame, fp + FRAME_BYTECODE_OFFSET);
-    int32_t offset = (int64_t)v8_smi(counter) - (v8->layout.bytecode_data - 1);
+    int32_t offset = v8_bytecode_offset(v8, counter);
     uint64_t key = ~(serial << 32 | (uint32_t)offset); /* apart from any address */
     struct place place = {.serial = serial};
 
@@ -158,6 +158,10 @@ static void push_method(struct stack *stack, const char *method, const char *cod
     };
     char name[128];
 
+    if (code_name && !strcmp(method, ANONYMOUS_FUNCTION)) {
+        push_builtin(stack, code_name);
+        return;
+    }
     for (size_t i = 0; code_name && i < ARRAY_SIZE(owners); i++) {
         if (!strncasecmp(code_name, owners[i], strlen(owners[i])) &&
             strcmp(method, owners[i]) != 0) {
@@ -177,18 +181,13 @@ static const struct pinned_word *find_pinned(const struct stack_capture *capture
     return NULL;
 }
 
-static v8_value shared_of(struct v8 *v8, v8_value function)
-{
-    return v8_is_function(v8, function) ? v8_field(v8, function, v8->layout.function_shared) : 0;
-}
-
 static void push_function(struct v8_frames *frames, const struct unwinder *frame, v8_value closure,
                           struct stack *stack)
 {
     struct v8 *v8 = frames->v8;
     const struct pinned_word *pinned =
         find_pinned(frame->capture, v8_address(closure, v8->layout.function_shared));
-    v8_value shared = pinned ? pinned->value : shared_of(v8, closure);
+    v8_value shared = pinned ? pinned->value : v8_shared_info(v8, closure);
     const struct v8_function *found = v8_function(v8, shared);
     struct v8_function function = found ? *found : (struct v8_function){0};
 
@@ -210,7 +209,7 @@ static void push_builtin_exit(struct v8 *v8, const struct unwinder *frame, struc
 {
     static const char implementation[] = "v8::internal::Builtin_";
     v8_value target = unwind_word(frame, unwind_frame_pointer(frame) + FRAME_BUILTIN_TARGET);
-    const struct v8_function *function = v8_function(v8, shared_of(v8, target));
+    const struct v8_function *function = v8_function(v8, v8_shared_info(v8, target));
     const char *callee = innermost_name(stack);
 
     if (function && !function->script)

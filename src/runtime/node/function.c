@@ -11,8 +11,6 @@
 #define MAX_SCRIPTS      (1 << 13)
 #define MAX_SOURCE_UNITS (64 << 20)
 
-#define ANONYMOUS "(anonymous)"
-
 struct v8_script {
     v8_value id;
     const char *file;
@@ -179,7 +177,19 @@ static const char *read_name(struct v8 *v8, const struct v8_scope *scope)
     if (!name || *name)
         return name;
     name = v8_string(v8, scope->inferred_name);
-    return name && *name ? name : intern(ANONYMOUS);
+    return name && *name ? name : intern(ANONYMOUS_FUNCTION);
+}
+
+v8_value v8_shared_info(struct v8 *v8, v8_value closure)
+{
+    return v8_is_function(v8, closure) ? v8_field(v8, closure, v8->layout.function_shared) : 0;
+}
+
+bool v8_function_is_named(struct v8 *v8, v8_value shared, const char *name)
+{
+    struct v8_scope scope = read_scope(v8, shared, v8_field(v8, shared, v8->layout.shared_name));
+
+    return v8_string_equals(v8, scope.name, name);
 }
 
 static v8_value script_of(struct v8 *v8, v8_value shared)

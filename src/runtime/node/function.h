@@ -12,6 +12,12 @@ struct v8_function {
     const struct v8_script *script; /* or NULL for a builtin */
 };
 
+/* What the closures of one function share. 0 unless `closure` is a JSFunction. */
+v8_value v8_shared_info(struct v8 *v8, v8_value closure);
+
+/* Much less work than v8_function(), which reads the whole script. */
+bool v8_function_is_named(struct v8 *v8, v8_value shared, const char *name);
+
 /*
  * Returns NULL unless `shared` is a function's. Of a process that is gone, it returns what was
  * seen last. The result is valid until the next call.

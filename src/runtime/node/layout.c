@@ -50,6 +50,7 @@ static const struct constant {
     {"type_IrRegExpData__", AT(type.regexp_data), V8_ABSENT},
     {"type_JSPromise__", AT(type.promise), V8_ABSENT},
     {"type_PromiseReaction__", AT(type.promise_reaction), V8_ABSENT},
+    {"type_PromiseCapability__", AT(type.promise_capability), V8_ABSENT},
     {"type_JSAsyncFunctionObject__", AT(type.async_function), V8_ABSENT},
     {"type_JSAsyncGeneratorObject__", AT(type.async_generator), V8_ABSENT},
 

@@ -23,7 +23,7 @@ struct v8_layout {
         int first_uncompiled, last_uncompiled;
         int bytecode_array, byte_array, trusted_byte_array, code, instruction_stream;
         int first_object, array, js_map, regexp, regexp_data;
-        int promise, promise_reaction, async_function, async_generator;
+        int promise, promise_reaction, promise_capability, async_function, async_generator;
     } type;
 
     struct {

@@ -40,4 +40,4 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
         stats->js_timers = node_count_timers(stats->pid, loop->identity.address);
 }
 
-const struct runtime node_runtime = {"node", examine, drives, describe};
+const struct runtime node_runtime = {"node", examine, drives, describe, node_find_holders};

@@ -17,6 +17,12 @@ struct v8_code v8_code_at(struct v8 *v8, uint64_t pc);
 /* Its bytecode or deoptimization data, which no other code shares. */
 v8_value v8_code_data(struct v8 *v8, v8_value code);
 
+/* The interpreter counts from the tagged pointer to its bytecode. */
+static inline int32_t v8_bytecode_offset(const struct v8 *v8, v8_value counter)
+{
+    return (int32_t)((int64_t)v8_smi(counter) - (v8->layout.bytecode_data - 1));
+}
+
 /* These push frames, innermost first. If it is another function's code, they return false. */
 bool v8_push_interpreted(struct v8 *v8, v8_value shared, v8_value bytecode, int32_t offset,
                          struct stack *frames);

@@ -13,6 +13,10 @@
 #define MAX_CHECK_HANDLES    64
 #define ENVIRONMENT_WORDS    512 /* searched, from the check handle on */
 #define MAX_WORDS_PER_BUFFER 12
+#define MAX_WORDS_TO_EPOCH   40
+
+/* The load factor of a hash table on the way there, which would pass for a time after 12 days. */
+#define FLOAT_ONE 0x3f800000
 
 /* The start of an AliasedBuffer. */
 enum {
@@ -34,17 +38,52 @@ static size_t next_buffer(const uint64_t *words, size_t count, size_t buffer, ui
     return 0;
 }
 
-static uint64_t find_timer_count(pid_t pid, uint64_t check_handle)
-{
+struct environment_words {
     uint64_t words[ENVIRONMENT_WORDS];
-    size_t count = process_read(pid, check_handle, words, sizeof(words)) / sizeof(*words);
+    size_t count;
+    size_t timeout_info; /* these two are indexes */
+    size_t tick_info;
+};
 
+static bool find_buffers(pid_t pid, uint64_t check_handle, struct environment_words *found)
+{
+    const uint64_t *words = found->words;
+    size_t count =
+        process_read(pid, check_handle, found->words, sizeof(found->words)) / sizeof(*words);
+
+    found->count = count;
     for (size_t immediates = 0; immediates + BUFFER_WORDS <= count; immediates++) {
         if (!words[immediates + ISOLATE] || words[immediates + LENGTH] != 3)
             continue;
-        size_t timeouts = next_buffer(words, count, immediates, 1);
-        if (timeouts && next_buffer(words, count, timeouts, 2))
-            return words[timeouts + DATA];
+        found->timeout_info = next_buffer(words, count, immediates, 1);
+        found->tick_info =
+            found->timeout_info ? next_buffer(words, count, found->timeout_info, 2) : 0;
+        if (found->tick_info)
+            return true;
+    }
+    return false;
+}
+
+static uint64_t find_timer_count(pid_t pid, uint64_t check_handle)
+{
+    struct environment_words found;
+
+    return find_buffers(pid, check_handle, &found) ? found.words[found.timeout_info + DATA] : 0;
+}
+
+/* It is the first word after tick_info_ that is a time within the life of the process. */
+uint64_t node_timer_epoch(pid_t pid, uint64_t check_handle, uint64_t now_ns)
+{
+    uint64_t earliest = saturating_sub(now_ns, process_age(pid) + SECOND) / MILLISECOND;
+    struct environment_words found;
+
+    if (!find_buffers(pid, check_handle, &found))
+        return 0;
+    size_t end = MIN(found.tick_info + MAX_WORDS_TO_EPOCH, found.count);
+    for (size_t i = found.tick_info + BUFFER_WORDS; i < end; i++) {
+        uint64_t word = found.words[i];
+        if (word > MAX(earliest, UINT8_MAX) && word <= now_ns / MILLISECOND && word != FLOAT_ONE)
+            return word * MILLISECOND;
     }
     return 0;
 }

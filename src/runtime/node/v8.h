@@ -24,6 +24,7 @@ struct v8 {
     struct lookup functions;     /* see function.c */
     struct lookup scripts;
     uint64_t functions_seen;
+    struct lookup placements; /* see object.c */
 };
 
 static inline bool v8_is_smi(v8_value value)

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* Private definitions that `loopsnoop why` needs as well, to read a loop from outside. */
+#ifndef LOOP_OBSERVED_H
+#define LOOP_OBSERVED_H
+
+#include "loop.h"
+
+enum handle_flag {
+    HANDLE_ACTIVE = 1 << 0,
+    HANDLE_REFERENCED = 1 << 1,
+    HANDLE_CLOSING = 1 << 2,
+    HANDLE_INTERNAL = 1 << 3, /* libloop's own, so hidden from loop_walk() */
+    HANDLE_OWNED = 1 << 4,    /* another handle closes it, when it is safe to */
+    STREAM_READABLE = 1 << 5,
+    STREAM_WRITABLE = 1 << 6,
+    STREAM_SOCKET = 1 << 7,
+    STREAM_BLOCKING = 1 << 8,
+    STREAM_ADOPTED = 1 << 9, /* the user opened the descriptor */
+};
+
+struct loop_timer_slot {
+    uint64_t deadline_ns;
+    uint64_t start_number;
+    struct loop_timer *timer;
+};
+
+struct loop_fs_poller {
+    struct loop_fs_poll *watch; /* NULL once it has stopped */
+    loop_fs_poll_cb callback;
+    uint64_t interval_ms;
+    struct loop_timer timer; /* active, except while `work` is */
+    struct loop_work work;
+    bool has_answer;
+    int status, new_status;
+    struct stat answer, new_answer;
+    char path[];
+};
+
+/* In order of how many paths they take. */
+enum operation {
+    CLOSE,
+    READ,
+    WRITE,
+    FSYNC,
+    FTRUNCATE,
+    FSTAT,
+    OPEN,
+    STAT,
+    CHMOD,
+    UNLINK,
+    READLINK,
+    MKDIR,
+    SCANDIR,
+    RENAME,
+    SYMLINK,
+    FIRST_WITH_PATH = OPEN,
+    FIRST_WITH_TWO_PATHS = RENAME,
+};
+
+#endif

@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+#include "cli/signals.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+int signals_catch(void)
+{
+    struct sigaction hangup;
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGPIPE);
+    /* Under nohup it stays ignored. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&set, SIGHUP);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+bool signals_ask_to_stop(int signals)
+{
+    struct signalfd_siginfo signal;
+
+    while (read(signals, &signal, sizeof(signal)) == sizeof(signal))
+        if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE)
+            return true;
+    return false;
+}

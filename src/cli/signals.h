@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Signals as events, so that a verb can end cleanly with its result. */
+#ifndef CLI_SIGNALS_H
+#define CLI_SIGNALS_H
+
+#include <stdbool.h>
+
+/* Blocks those that would end us, and SIGCHLD. Returns a descriptor that is readable on any. */
+int signals_catch(void);
+
+/* Takes the signals that have come. */
+bool signals_ask_to_stop(int signals);
+
+#endif

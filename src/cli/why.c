@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include <poll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "cli/output.h"
+#include "cli/signals.h"
+#include "cli/verb.h"
+#include "collect/explain.h"
+#include "target/launch.h"
+#include "target/process.h"
+#include "view/why_json.h"
+#include "view/why_text.h"
+
+/* The command outlived its time. */
+#define STATUS_HUNG 1
+
+static bool list_all;
+
+static int set_all(struct options *options, const char *value, struct error *error)
+{
+    list_all = true;
+    return 0;
+}
+
+static const struct option_spec all_option = {
+    'a', "all", no_argument, "", "list everything: unref'd, alike, and whole stacks", set_all};
+
+static int set_after(struct options *options, const char *value, struct error *error)
+{
+    return duration_option.set(options, value, error);
+}
+
+static const struct option_spec after_option = {
+    0,        "after", required_argument, " TIME", "the same as -d: the time that it has to exit",
+    set_after};
+
+static int report(const struct options *options, pid_t pid, struct output *output)
+{
+    struct why_text_options text = {.all = list_all, .color = output_wants_color(output)};
+    struct explanation explanation;
+    struct error error;
+
+    if (explain(pid, &explanation, &error))
+        return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
+    if (options->json)
+        why_json_write(output_begin(output), &explanation);
+    else
+        why_text_write(output_begin(output), &explanation, &text);
+    output_end(output);
+    explanation_clear(&explanation);
+    return STATUS_OK;
+}
+
+/* Returns whether the process exited before its time was up, or we were interrupted. */
+static bool exits_in_time(int pidfd, int signals, uint64_t duration)
+{
+    struct itimerspec time = {.it_value = {duration / SECOND, duration % SECOND}};
+    struct pollfd fds[] = {
+        {.fd = pidfd, .events = POLLIN},
+        {.fd = signals, .events = POLLIN},
+        {.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), .events = POLLIN},
+    };
+
+    timerfd_settime(fds[2].fd, 0, &time, NULL);
+    do
+        poll(fds, ARRAY_SIZE(fds), -1);
+    while (!fds[0].revents && !fds[2].revents && !signals_ask_to_stop(signals));
+    close(fds[2].fd);
+    return fds[0].revents;
+}
+
+/* So that a reader of JSON gets an object either way. */
+static int report_exit(const struct options *options, struct output *output, int status)
+{
+    FILE *out = output_begin(output);
+
+    if (options->json)
+        why_json_write(out, &(struct explanation){0});
+    output_end(output);
+    return status;
+}
+
+static int explain_running(const struct options *options, struct output *output)
+{
+    struct error error;
+
+    if (options->duration) {
+        int pidfd = process_attach(options->pid, &error);
+        if (pidfd < 0)
+            return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
+        bool exited = exits_in_time(pidfd, signals_catch(), options->duration);
+        close(pidfd);
+        if (exited)
+            return report_exit(options, output,
+                               complain(STATUS_OK, "process %d exited by itself", options->pid));
+    }
+    return report(options, options->pid, output);
+}
+
+static int explain_command(const struct options *options, struct output *output)
+{
+    int signals = signals_catch();
+    struct launch launch;
+    struct error error;
+
+    if (launch_fork(&launch, options->command, &error))
+        return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
+    int pidfd = process_attach(launch.pid, &error);
+    if (pidfd < 0 || launch_exec(&launch, &error)) {
+        launch_end(&launch);
+        return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
+    }
+    launch_release(&launch);
+
+    exits_in_time(pidfd, signals, options->duration);
+    close(pidfd);
+    if (launch_reap(&launch))
+        return report_exit(options, output, launch.status);
+
+    complain(STATUS_HUNG, "%s has not exited, and is ended after this report", options->command[0]);
+    report(options, launch.pid, output);
+    launch_end(&launch);
+    return STATUS_HUNG;
+}
+
+static int run(const struct options *options)
+{
+    struct output output;
+    struct error error;
+
+    if (options->command && !options->duration)
+        return complain(STATUS_USAGE, "say how long %s may run, as in --after 30s",
+                        options->command[0]);
+    if (output_open(&output, options->output, &error))
+        return complain(STATUS_USAGE, "%s", error.text);
+    return output_close(&output,
+                        (options->command ? explain_command : explain_running)(options, &output));
+}
+
+const struct verb why_verb = {
+    .name = "why",
+    .summary = "Say what keeps a process from exiting",
+    .examples = "  sudo loopsnoop why -p 4121             a process that has already hung\n"
+                "  sudo loopsnoop why -p 4121 --all       with all that it has open\n"
+                "  loopsnoop why --after 60s -- npm test  explain and end it if it hangs\n",
+    .options = {&pid_option, &duration_option, &after_option, &all_option, &output_option,
+                &json_option},
+    .run = run,
+};

@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: MIT
+#include "collect/verdict.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+
+#include "collect/awaited.h"
+#include "loop.h"
+#include "runtime/libuv_layout.h"
+#include "target/sample.h"
+
+/* A loop is watched for this much of its thread's own time, which excludes waiting for a CPU. */
+#define WATCH_TIME     (100 * MILLISECOND)
+#define SPIN_TIME      (40 * MILLISECOND)
+#define MAX_WALL_TIME  (3 * SECOND)
+#define GLIMPSE_PERIOD (500 * MICROSECOND)
+
+/* Most loops are seen at rest within these many glimpses, before any symbol has been loaded. */
+#define GLIMPSES_WITHOUT_STACKS 10
+
+#define MAX_EXTRA_SAMPLES 1000
+#define ENOUGH_STACKS     5
+#define MAX_STACKS        48
+#define MAX_POLLED_FDS    4096
+#define FRAMES_COMPARED   32
+
+struct watch {
+    struct subject *subject;
+    struct thread *thread;
+    const struct loop_identity *loop;
+    struct loop_explanation *result;
+    struct sampler *sampler;
+    bool sampler_tried;
+    struct stack stacks[MAX_STACKS];
+    size_t stack_count;
+    size_t users_stacks;
+    bool saw_poll;
+    bool left_javascript;
+    uint64_t cpu_ns;
+    uint64_t asleep_ns;
+};
+
+/* What shows from outside that a loop has gone round. Either can be 0, for unknown. */
+struct progress {
+    uint64_t iterations;
+    uint64_t time_ns;
+};
+
+static struct progress read_progress(const struct watch *watch)
+{
+    struct memory *memory = watch->subject->memory;
+    uint64_t loop = watch->loop ? watch->loop->address : 0;
+
+    memory_forget(memory);
+    if (!loop)
+        return (struct progress){0};
+    if (watch->loop->kind == KIND_LIBLOOP)
+        return (struct progress){
+            memory_u64(memory, loop + offsetof(struct loop_record, iterations)),
+            memory_u64(memory, loop + offsetof(struct loop, now_ns))};
+    /* Before libuv 1.45 there is no count, and that word is 0 outside a poll. */
+    return (struct progress){memory_u64(memory, memory_u64(memory, loop + UV_LOOP_INTERNAL_FIELDS) +
+                                                    UV_INTERNAL_LOOP_COUNT),
+                             survey_ms_to_ns(memory_u64(memory, loop + UV_LOOP_TIME))};
+}
+
+static bool has_turned(const struct watch *watch, struct progress before, struct progress now)
+{
+    if (before.iterations || now.iterations)
+        return before.iterations != now.iterations;
+    /* JavaScript that sets timers moves the time on without the loop. */
+    return watch->saw_poll ||
+           (before.time_ns != now.time_ns && (watch->left_javascript || !watch->stack_count));
+}
+
+/* With poll(2) as its backend, or embedded in another loop, it waits with its fd among others. */
+static bool is_resting(const struct watch *watch)
+{
+    const struct thread *thread = watch->thread;
+
+    if (!watch->loop)
+        return false;
+    if (thread->syscall != SYS_poll && thread->syscall != SYS_ppoll)
+        return thread_epoll_fd(thread) == watch->loop->fd;
+
+    memory_forget(watch->subject->memory);
+    for (size_t i = 0; i < MIN(thread->arguments[1], MAX_POLLED_FDS); i++)
+        if (memory_u32(watch->subject->memory, thread->arguments[0] + i * sizeof(struct pollfd)) ==
+            (uint32_t)watch->loop->fd)
+            return true;
+    return false;
+}
+
+static bool is_stopped(const struct thread *thread)
+{
+    return thread->state == 'T' || thread->state == 't';
+}
+
+static bool is_at_same_place(const struct thread *a, const struct thread *b)
+{
+    return a->is_still && b->is_still && a->sp == b->sp && a->pc == b->pc;
+}
+
+static bool sample(struct watch *watch, struct stack_capture *capture)
+{
+    struct error error;
+
+    if (!watch->sampler_tried) {
+        watch->sampler = sampler_open(watch->thread->tid, &error);
+        if (!watch->sampler)
+            loop_explanation_note(watch->result, error.text);
+    }
+    watch->sampler_tried = true;
+    return watch->sampler && sampler_take(watch->sampler, 2, capture);
+}
+
+static bool has_javascript(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i].kind != FRAME_NATIVE)
+            return true;
+    return false;
+}
+
+static void take_stack(struct watch *watch)
+{
+    const struct thread *thread = watch->thread;
+    struct stack_capture capture = thread_capture(thread);
+    struct stack stack = {0};
+    struct thread after;
+
+    if (!thread->is_still && !sample(watch, &capture))
+        return;
+    stack_read(watch->subject->reader, &capture, &stack);
+
+    /* A stack that was read in place is void if the thread woke meanwhile. */
+    bool is_valid = stack.count &&
+                    (!thread->is_still || (thread_read(watch->subject->pid, thread->tid, &after) &&
+                                           is_at_same_place(thread, &after)));
+    if (is_valid && !has_javascript(&stack)) {
+        const char *innermost = stack.frames[0].function ?: "";
+        watch->left_javascript = true;
+        watch->saw_poll |= starts_with(innermost, "epoll_") && strstr(innermost, "wait");
+    }
+    /* Half of the room is kept for stacks that have the user's code. */
+    bool is_users = stack_users_frame(&stack);
+    if (is_valid && watch->stack_count < (is_users ? MAX_STACKS : MAX_STACKS / 2)) {
+        watch->stacks[watch->stack_count++] = stack;
+        watch->users_stacks += is_users;
+    } else {
+        stack_clear(&stack);
+    }
+}
+
+static bool has_function(const struct stack *stack, const struct frame *wanted)
+{
+    for (size_t i = 0; i < MIN(stack->count, FRAMES_COMPARED); i++)
+        if (stack->frames[i].function == wanted->function && stack->frames[i].file == wanted->file)
+            return true;
+    return false;
+}
+
+/* A stack is typical if it has the user's functions that the others have too. */
+static size_t typicality(const struct watch *watch, const struct stack *stack)
+{
+    size_t score = 0;
+
+    for (size_t i = 0; i < MIN(stack->count, FRAMES_COMPARED); i++) {
+        const struct frame *frame = &stack->frames[i];
+        size_t sharing = 0;
+        for (size_t j = 0; frame_is_users(frame) && j < watch->stack_count; j++)
+            sharing += has_function(&watch->stacks[j], frame);
+        score += sharing * sharing;
+    }
+
+    /* Among equals, the one that is whole, and that is doing what most are. */
+    size_t alike = 0;
+    for (size_t j = 0; j < watch->stack_count; j++)
+        alike += watch->stacks[j].frames[0].function == stack->frames[0].function;
+    return (2 * score + !stack->truncated) * (MAX_STACKS + 1) + alike;
+}
+
+static void keep_typical_stack(struct watch *watch)
+{
+    size_t best = 0;
+    size_t best_score = 0;
+
+    for (size_t i = 0; i < watch->stack_count; i++) {
+        size_t score = typicality(watch, &watch->stacks[i]);
+        if (score > best_score) {
+            best = i;
+            best_score = score;
+        }
+    }
+    watch->result->stack = watch->stacks[best];
+    watch->stacks[best] = (struct stack){0};
+}
+
+static bool is_exiting(const struct watch *watch)
+{
+    static const char *const signs[] = {
+        "__run_exit_handlers",         "node::EmitProcessExit", "node::FreeEnvironment",
+        "node::Environment::Exit",     "node::RunAtExit",       "node::Environment::RunCleanup",
+        "node::TearDownOncePerProcess"};
+    const struct stack *stack = &watch->result->stack;
+
+    for (size_t i = 0; i < ARRAY_SIZE(signs); i++)
+        if (stack_passes_through(stack, signs[i]))
+            return true;
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        const char *name = frame->function ?: "";
+        /* The first is C's exit() or Node's process.exit(). */
+        if ((frame->in_runtime && !strcmp(name, "exit")) || !strcmp(name, "Py_FinalizeEx"))
+            return true;
+    }
+    return !watch->loop && watch->thread->tid == watch->subject->pid &&
+           thread_joined(watch->subject, watch->thread);
+}
+
+static enum verdict watch_thread(struct watch *watch, bool at_a_glance)
+{
+    struct subject *subject = watch->subject;
+    struct thread *thread = watch->thread;
+    struct progress before = read_progress(watch);
+    uint64_t began = subject_now(subject);
+    uint64_t cpu_before = thread_cpu_ns(subject->pid, thread->tid);
+    struct thread previous = {0};
+    bool turned = false;
+
+    for (uint64_t glimpses = 1, then = began; thread_read(subject->pid, thread->tid, thread);
+         glimpses++) {
+        uint64_t now = subject_now(subject);
+        if (is_stopped(thread))
+            return VERDICT_STOPPED;
+        if (thread->state == 'Z')
+            return VERDICT_EXITING;
+        if (is_resting(watch))
+            return VERDICT_HELD;
+
+        struct progress progress = read_progress(watch);
+        uint64_t idle_ns = progress.time_ns ? saturating_sub(now, progress.time_ns) : 0;
+        turned = has_turned(watch, before, progress);
+        watch->cpu_ns = saturating_sub(thread_cpu_ns(subject->pid, thread->tid), cpu_before);
+        watch->asleep_ns += is_at_same_place(thread, &previous) ? now - then : 0;
+        uint64_t own_ns = watch->cpu_ns + watch->asleep_ns;
+        watch->result->stuck_ns = turned || !watch->loop ? 0 : MAX(idle_ns, now - began);
+
+        if (thread->is_still && !turned && !watch->cpu_ns && (at_a_glance || idle_ns > WATCH_TIME))
+            return VERDICT_BLOCKED;
+        if (own_ns >= (turned || idle_ns > WATCH_TIME ? SPIN_TIME : WATCH_TIME) ||
+            now - began >= MAX_WALL_TIME)
+            break;
+        if (glimpses > GLIMPSES_WITHOUT_STACKS && (!thread->is_still || !watch->stack_count))
+            take_stack(watch);
+        previous = *thread;
+        then = now;
+        nanosleep(&(struct timespec){.tv_nsec = GLIMPSE_PERIOD}, NULL);
+    }
+    if (turned)
+        return VERDICT_SPINNING;
+    return watch->asleep_ns > watch->cpu_ns ? VERDICT_BLOCKED : VERDICT_BUSY;
+}
+
+/* A flood of microtasks spends little of its time in the functions that cause it. */
+static bool needs_more_stacks(const struct watch *watch)
+{
+    if (watch->sampler_tried && !watch->sampler && !watch->thread->is_still)
+        return false;
+    return !watch->stack_count ||
+           (watch->result->verdict == VERDICT_BUSY && !watch->left_javascript &&
+            !watch->thread->is_still && watch->users_stacks < ENOUGH_STACKS);
+}
+
+void verdict_reach(struct subject *subject, struct thread *thread, const struct loop_identity *loop,
+                   bool at_a_glance, struct loop_explanation *result)
+{
+    struct watch watch = {.subject = subject, .thread = thread, .loop = loop, .result = result};
+
+    result->verdict = watch_thread(&watch, at_a_glance);
+    result->under_debugger = thread->state == 't';
+    if (result->verdict != VERDICT_HELD && thread->state != 'Z') {
+        for (int try = 0; try < MAX_EXTRA_SAMPLES && needs_more_stacks(&watch) &&
+                          thread_read(subject->pid, thread->tid, thread);
+             try++)
+            take_stack(&watch);
+        keep_typical_stack(&watch);
+    }
+    if (verdict_is_stuck(result->verdict) && is_exiting(&watch))
+        result->verdict = VERDICT_EXITING;
+
+    for (size_t i = 0; i < watch.stack_count; i++)
+        stack_clear(&watch.stacks[i]);
+    if (watch.sampler)
+        sampler_close(watch.sampler);
+}

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: MIT */
+/* Why a process does not exit. Texts come from the target and are interned; NULL is unknown. */
+#ifndef MODEL_EXPLANATION_H
+#define MODEL_EXPLANATION_H
+
+#include <sys/types.h>
+
+#include "model/stack.h"
+
+enum verdict {
+    VERDICT_HELD,     /* idle, and kept open */
+    VERDICT_SPINNING, /* its loop turns without rest */
+    VERDICT_BUSY,     /* its loop does not turn, and it is on a CPU */
+    VERDICT_BLOCKED,  /* its loop does not turn, and it is asleep */
+    VERDICT_EXITING,
+    VERDICT_STOPPED,
+};
+
+/* In the order that they are shown. */
+enum holder_kind {
+    HOLDER_IMMEDIATE,
+    HOLDER_IDLE,
+    HOLDER_WORKER,
+    HOLDER_THREAD,
+    HOLDER_CHILD,
+    HOLDER_SERVER,
+    HOLDER_TIMER,
+    HOLDER_FS, /* the first of the requests */
+    HOLDER_DNS,
+    HOLDER_WORK,
+    HOLDER_CONNECT,
+    HOLDER_WRITE,
+    HOLDER_SHUTDOWN, /* and the last */
+    HOLDER_SOCKET,
+    HOLDER_UDP,
+    HOLDER_STDIN,
+    HOLDER_IPC,
+    HOLDER_PIPE,
+    HOLDER_TTY,
+    HOLDER_WATCHER,
+    HOLDER_FS_POLL,
+    HOLDER_PORT,
+    HOLDER_SIGNAL,
+    HOLDER_POLL,
+    HOLDER_FD,
+    HOLDER_ASYNC,
+    HOLDER_PREPARE,
+    HOLDER_CHECK,
+    HOLDER_CLOSING,
+    HOLDER_UNKNOWN, /* what the loop counts and we could not find */
+    HOLDER_KINDS
+};
+
+enum standing {
+    STANDING_HOLDS,
+    STANDING_UNREFERENCED,
+    STANDING_VICTIM, /* it would hold the loop, but the loop is not turning */
+};
+
+#define MAX_CALLBACKS  4
+#define MAX_OTHER_ENDS 3
+
+enum callback_role {
+    CALLBACK_PLAIN,
+    CALLBACK_LISTENER,
+    CALLBACK_AWAITING,
+};
+
+struct callback {
+    enum callback_role role;
+    const char *event; /* of a listener */
+    struct frame frame;
+};
+
+struct other_process {
+    pid_t pid;
+    const char *command;
+    bool is_self;
+    bool is_orphan;
+};
+
+/* A handle, a request or a JavaScript timer. Each kind has only some of the particulars. */
+struct holder {
+    enum holder_kind kind;
+    enum standing standing;
+    uint32_t count;   /* more than 1 for the writes on one stream, and for the unknown */
+    uint64_t address; /* of the libuv or libloop handle or request; 0 if it has none of its own */
+
+    const char *state;     /* "reading", "queued", "running" */
+    const char *operation; /* "open", "SIGTERM", "PBKDF2Job" */
+    const char *path;      /* or the name that is looked up */
+
+    int fd;                /* or -1 */
+    const char *file_type; /* "TCP", "UDP", "Unix socket", "pipe", "FIFO" */
+    const char *local;
+    const char *peer;
+    bool is_inbound;
+    uint64_t unsent_bytes;
+    struct other_process *other_ends;
+    size_t other_end_count;
+
+    bool repeats;
+    bool has_due;
+    uint64_t delay_ns; /* its period if it repeats; 0 if unknown */
+    int64_t due_in_ns; /* negative when overdue */
+
+    struct other_process child;
+    pid_t tid;          /* of a Worker, or of the thread that runs a job */
+    uint32_t thread_id; /* a Worker's threadId */
+
+    struct callback *callbacks; /* the user's own first */
+    size_t callback_count;
+    struct stack created_at; /* empty if unknown */
+
+    /* Only while it is being gathered. */
+    uint64_t native_callback;
+    uint64_t worker_loop;
+};
+
+/* Zeroed is empty. */
+struct holders {
+    struct holder *list;
+    size_t count;
+};
+
+/* A thread, with its loop if it runs one. */
+struct loop_explanation {
+    pid_t tid;
+    const char *runtime; /* as `stat` names it; NULL if it runs no loop */
+    bool is_worker;
+    enum verdict verdict;
+    uint64_t stuck_ns; /* how long the loop has not turned, at least */
+    bool under_debugger;
+    struct holders holders;
+    uint32_t active_handles; /* the loop's own counts, unless it is a plain epoll loop */
+    uint32_t active_requests;
+
+    struct stack stack;     /* left empty where the holders are the whole answer */
+    const char *syscall;    /* that it is asleep in */
+    struct holders awaited; /* what that call waits on */
+
+    const char **notes; /* what could not be read, and why */
+    size_t note_count;
+};
+
+struct process_explanation {
+    pid_t pid;
+    pid_t parent; /* the process that this one holds, or 0 */
+    const char *name;
+    const char *command;
+    struct loop_explanation *loops; /* at least one: the first is the main thread's */
+    size_t loop_count;
+};
+
+/* The process that was asked about, then those that hold it. */
+struct explanation {
+    struct process_explanation *processes;
+    size_t count;
+};
+
+const char *verdict_name(enum verdict verdict);
+
+static inline bool verdict_is_stuck(enum verdict verdict)
+{
+    return verdict == VERDICT_BUSY || verdict == VERDICT_BLOCKED || verdict == VERDICT_EXITING;
+}
+
+static inline bool holder_kind_is_request(enum holder_kind kind)
+{
+    return kind >= HOLDER_FS && kind <= HOLDER_SHUTDOWN;
+}
+
+/* The result is valid until the next is added. */
+struct holder *holders_add(struct holders *holders, enum holder_kind kind, uint64_t address);
+
+/* Takes out those for which `is_unwanted` returns true. It may change the others. */
+void holders_remove(struct holders *holders, bool (*is_unwanted)(struct holder *, void *),
+                    void *context);
+
+/* The sum of the counts of those that have this standing. */
+size_t holders_total(const struct holders *holders, enum standing standing);
+void holders_clear(struct holders *holders);
+
+/* Keeps each function once, and only the first few. */
+void holder_add_callback(struct holder *holder, struct callback callback);
+bool holder_has_users_callback(const struct holder *holder);
+
+/* The npm package that a file belongs to, interned; or NULL. */
+const char *package_of(const char *file);
+
+void loop_explanation_note(struct loop_explanation *loop, const char *note);
+void explanation_remove(struct explanation *explanation, size_t index);
+void explanation_clear(struct explanation *explanation);
+
+#endif

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the user's functions behind the wrappers that Node puts around them. */
+#ifndef RUNTIME_NODE_CALLBACKS_H
+#define RUNTIME_NODE_CALLBACKS_H
+
+#include "model/explanation.h"
+#include "runtime/node/v8.h"
+
+/*
+ * `value` is a function or a promise. What is added is the user's function that it leads to, or
+ * failing that, with `or_nodes_own`, the function itself.
+ */
+void node_add_callback(struct v8 *v8, struct holder *holder, v8_value value, bool or_nodes_own);
+
+/* Adds the user's listeners on an EventEmitter or an EventTarget. */
+void node_add_listeners(struct v8 *v8, struct holder *holder, v8_value emitter);
+
+#endif

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Node's C++ objects, which are recognised by their virtual tables. */
+#ifndef RUNTIME_NODE_ENVIRONMENT_H
+#define RUNTIME_NODE_ENVIRONMENT_H
+
+#include "runtime/node/v8.h"
+
+/* An Environment is smaller than this. */
+#define ENVIRONMENT_SIZE 4096
+
+/* Addresses in the process. */
+struct node_symbols {
+    uint64_t environment; /* these four are what an object of the class begins with */
+    uint64_t realm;
+    uint64_t principal_realm;
+    uint64_t worker;
+    uint64_t check_immediate;
+};
+
+/* The state of one thread's JavaScript. */
+struct node_environment {
+    struct v8 *v8;
+    struct node_symbols symbols;
+    uint64_t address;
+    uint64_t check_handle; /* its timer handle comes just before */
+    uint64_t loop;
+};
+
+/* Returns false if this is not a loop that runs JavaScript, or the build exports too little. */
+bool node_environment_find(struct node_environment *environment, struct v8 *v8, uint64_t loop);
+
+/* The function that C++ calls to run timers, whose closure has all of them. Or 0. */
+v8_value node_timers_function(const struct node_environment *environment);
+
+/* The JavaScript object of a BaseObject, or 0 if that is not what the address holds. */
+v8_value node_wrapped_object(struct v8 *v8, uint64_t base_object);
+
+struct node_worker {
+    uint64_t address;
+    uint64_t loop; /* or 0 while it starts or stops */
+    bool is_referenced;
+};
+
+/* Returns the number of Workers that the thread has started. The caller frees the array. */
+size_t node_workers(const struct node_environment *environment, struct node_worker **workers);
+
+#endif

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Timers of one duration are in a circular list, and the lists are in a priority queue. Immediates
+ * are in one plain list. See lib/internal/timers.js in Node.
+ */
+#include "runtime/node/scheduled.h"
+
+#include "runtime/node/callbacks.h"
+#include "runtime/node/object.h"
+#include "runtime/node/scope.h"
+#include "runtime/node/timers.h"
+
+#define MAX_MILLISECONDS 1e13
+
+/* An immediate in a spinning loop lasts about as long as reading it takes. */
+#define TRIES_WHILE_SPINNING 4000
+
+static bool read_milliseconds(struct v8 *v8, v8_value timer, const char *name, uint64_t *ns)
+{
+    double ms;
+
+    if (!v8_number(v8, v8_property(v8, timer, name), &ms) || !(ms >= 0 && ms < MAX_MILLISECONDS))
+        return false;
+    *ns = (uint64_t)(ms * (double)MILLISECOND);
+    return true;
+}
+
+/* Returns NULL if it has run or was cleared. */
+static struct holder *add_scheduled(struct survey *survey, struct v8 *v8, enum holder_kind kind,
+                                    v8_value object)
+{
+    v8_value callback =
+        v8_property(v8, object, kind == HOLDER_TIMER ? "_onTimeout" : "_onImmediate");
+    v8_value is_referenced = v8_property(v8, object, "refed");
+
+    if (!v8_is_object(v8, callback) || v8_is_true(v8, v8_property(v8, object, "_destroyed")))
+        return NULL;
+    struct holder *holder = survey_add(survey, kind, 0);
+    holder->standing = v8_is_true(v8, is_referenced) ? STANDING_HOLDS : STANDING_UNREFERENCED;
+    node_add_callback(v8, holder, callback, true);
+    return holder;
+}
+
+static bool add_timer(struct survey *survey, struct v8 *v8, v8_value timer, uint64_t epoch_ns)
+{
+    struct holder *holder = add_scheduled(survey, v8, HOLDER_TIMER, timer);
+    uint64_t start_ns;
+
+    if (!holder)
+        return false;
+    holder->repeats = read_milliseconds(v8, timer, "_repeat", &(uint64_t){0});
+    if (read_milliseconds(v8, timer, "_idleTimeout", &holder->delay_ns) && epoch_ns &&
+        read_milliseconds(v8, timer, "_idleStart", &start_ns))
+        survey_set_due(survey, holder, epoch_ns + start_ns + holder->delay_ns);
+    return holder->standing == STANDING_HOLDS;
+}
+
+/* `room` is shared by all the lists, so that damaged ones cannot multiply the work. */
+static size_t add_list(struct survey *survey, struct v8 *v8, v8_value list, uint64_t epoch_ns,
+                       size_t *room)
+{
+    size_t holding = 0;
+
+    for (v8_value link = list; *room; --*room) {
+        v8_value timer = v8_property(v8, link, "_idlePrev");
+        if (!timer || v8_property(v8, timer, "_idleNext") != link)
+            break;
+        if (timer == list)
+            return holding;
+        holding += add_timer(survey, v8, timer, epoch_ns);
+        link = timer;
+    }
+    survey->torn = true;
+    return holding;
+}
+
+size_t node_add_timers(struct survey *survey, const struct node_environment *environment,
+                       v8_value timers_function)
+{
+    struct v8 *v8 = environment->v8;
+    v8_value queue = v8_closure_variable(v8, timers_function, "timerListQueue");
+    v8_value lists = v8_array_elements(v8, v8_property(v8, queue, "#heap"));
+    size_t count = MIN((uint32_t)v8_smi(v8_property(v8, queue, "#size")), v8_length(v8, lists));
+    uint64_t epoch_ns = node_timer_epoch(survey->pid, environment->check_handle, survey->now_ns);
+    struct lookup seen = {0};
+    size_t room = MAX_LIST_LENGTH;
+    size_t holding = 0;
+
+    for (size_t i = 1; i <= MIN(count, MAX_LIST_LENGTH); i++) {
+        v8_value list = v8_element(v8, lists, i);
+        /* While the queue is being sorted, a list can be in it twice. */
+        if (!lookup_put(&seen, list, survey))
+            holding += add_list(survey, v8, list, epoch_ns, &room);
+    }
+    lookup_clear(&seen, NULL);
+    return holding;
+}
+
+static size_t add_immediates_from(struct survey *survey, struct v8 *v8, v8_value immediate)
+{
+    size_t holding = 0;
+    struct lookup seen = {0};
+
+    while (v8_is_object(v8, immediate) && seen.count < MAX_LIST_LENGTH &&
+           !lookup_put(&seen, immediate, survey)) {
+        struct holder *holder = add_scheduled(survey, v8, HOLDER_IMMEDIATE, immediate);
+        holding += holder && holder->standing == STANDING_HOLDS;
+        immediate = v8_property(v8, immediate, "_idleNext");
+    }
+    lookup_clear(&seen, NULL);
+    return holding;
+}
+
+size_t node_add_immediates(struct survey *survey, struct v8 *v8, v8_value timers_function)
+{
+    int tries = survey->result->verdict == VERDICT_SPINNING ? TRIES_WHILE_SPINNING : 1;
+    v8_value waiting = v8_closure_variable(v8, timers_function, "immediateQueue");
+    v8_value running = v8_closure_variable(v8, timers_function, "outstandingQueue");
+    size_t before = survey->result->holders.count;
+    size_t holding = 0;
+
+    for (int try = 0; try < tries && survey->result->holders.count == before; try++) {
+        /* Nothing else is read between the head of the list and the immediate that it names. */
+        memory_forget_block(v8->memory, waiting);
+        v8_value head = v8_property(v8, waiting, "head");
+        memory_forget_block(v8->memory, head);
+        holding = add_immediates_from(survey, v8, head);
+
+        memory_forget_block(v8->memory, running);
+        head = v8_property(v8, running, "head");
+        memory_forget_block(v8->memory, head);
+        holding += add_immediates_from(survey, v8, head);
+    }
+    return holding;
+}

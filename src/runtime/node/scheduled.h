@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* JavaScript's timers and immediates, for all of which libuv has one timer and one idle handle. */
+#ifndef RUNTIME_NODE_SCHEDULED_H
+#define RUNTIME_NODE_SCHEDULED_H
+
+#include "runtime/node/environment.h"
+#include "runtime/survey.h"
+
+/* `timers_function` is from node_timers_function(). These return how many hold the loop. */
+size_t node_add_timers(struct survey *survey, const struct node_environment *environment,
+                       v8_value timers_function);
+size_t node_add_immediates(struct survey *survey, struct v8 *v8, v8_value timers_function);
+
+#endif

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* A process among others: its command, its children and its parent. */
+#ifndef TARGET_FAMILY_H
+#define TARGET_FAMILY_H
+
+#include <sys/types.h>
+
+#include "model/base.h"
+
+/* Its arguments with spaces between them, interned and cut short if long; or NULL. */
+const char *family_command(pid_t pid);
+
+/* Returns the number of children. The caller frees the array. */
+size_t family_children(pid_t pid, pid_t **children);
+
+/* The number that a process or thread has in the viewer's PID namespace, or 0. */
+pid_t family_pid_seen_from(pid_t pid, pid_t viewer);
+
+/* Whether the process that started this one has gone. */
+bool family_is_orphan(pid_t pid);
+
+#endif

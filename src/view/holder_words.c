@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: MIT
+#include "view/holder_words.h"
+
+#include <stdlib.h>
+
+#include "model/units.h"
+#include "view/frames.h"
+
+static const struct kind {
+    const char *name; /* as JSON has it, and the first column */
+    const char *one;
+    const char *many;
+    const char *fix_in_node; /* NULL where it is the same as elsewhere */
+    const char *fix;         /* NULL for a handle that can be closed or unreferenced */
+} kinds[HOLDER_KINDS] = {
+    [HOLDER_IMMEDIATE] = {"immediate", "immediate", "immediates",
+                          "stop scheduling it with setImmediate(), or wait for an event instead",
+                          "stop scheduling it, or wait for an event instead"},
+    [HOLDER_IDLE] = {"idle", "idle handle", "idle handles", NULL, NULL},
+    [HOLDER_WORKER] = {"worker", "Worker", "Workers", "call terminate() on it, or unref() it",
+                       "end it with loop_worker_terminate()"},
+    [HOLDER_THREAD] = {"thread", "thread", "threads", NULL, "see what that thread is doing, below"},
+    [HOLDER_CHILD] = {"child", "child", "children", "kill() it, or unref() it",
+                      "end it, or unreference its handle"},
+    [HOLDER_SERVER] = {"server", "server", "servers", "close() it, or unref() it", NULL},
+    [HOLDER_TIMER] = {"timer", "timer", "timers", "clear it with clearTimeout(), or unref() it",
+                      NULL},
+    [HOLDER_FS] = {"fs", "file request", "file requests", NULL,
+                   "it cannot be cancelled once it runs: free what it waits on"},
+    [HOLDER_DNS] = {"dns", "name lookup", "name lookups", NULL,
+                    "it ends when the resolver answers or gives up: check DNS"},
+    [HOLDER_WORK] = {"work", "pool job", "pool jobs", NULL,
+                     "it cannot be cancelled once it runs: make it shorter"},
+    [HOLDER_CONNECT] = {"connect", "connection attempt", "connection attempts",
+                        "destroy() the socket after a timeout; unref() does not cover this",
+                        "close the handle after a timeout; unreferencing does not cover this"},
+    [HOLDER_WRITE] = {"write", "write", "writes",
+                      "have the peer read, or destroy() the stream; unref() does not cover this",
+                      "have the peer read, or close the handle; unreferencing does not cover this"},
+    [HOLDER_SHUTDOWN] = {"shutdown", "shutdown", "shutdowns",
+                         "it follows the writes: have the peer read, or destroy() the stream",
+                         "it follows the writes: have the peer read, or close the handle"},
+    [HOLDER_SOCKET] = {"socket", "connection", "connections",
+                       "end() or destroy() it, or close the client or pool that owns it", NULL},
+    [HOLDER_UDP] = {"udp", "UDP socket", "UDP sockets", "close() it, or unref() it", NULL},
+    [HOLDER_STDIN] = {"stdin", "stdin", "stdins",
+                      "close() the readline interface, or call process.stdin.pause()", NULL},
+    [HOLDER_IPC] = {"ipc", "IPC channel", "IPC channels",
+                    "call disconnect(), or remove the 'message' listeners", NULL},
+    [HOLDER_PIPE] = {"pipe", "pipe", "pipes",
+                     "end what holds the other end, or destroy() the stream", NULL},
+    [HOLDER_TTY] = {"tty", "terminal", "terminals", "destroy() the stream, or unref() it", NULL},
+    [HOLDER_WATCHER] = {"watcher", "file watcher", "file watchers",
+                        "close() it, or pass {persistent: false}", NULL},
+    [HOLDER_FS_POLL] = {"fs_poll", "polled file", "polled files",
+                        "call fs.unwatchFile(), or pass {persistent: false}", NULL},
+    [HOLDER_PORT] = {"port", "message port", "message ports",
+                     "close() or unref() it, or remove its 'message' listeners", NULL},
+    [HOLDER_SIGNAL] = {"signal", "signal handler", "signal handlers", NULL, NULL},
+    [HOLDER_POLL] = {"poll", "polled fd", "polled fds", NULL, NULL},
+    [HOLDER_FD] = {"fd", "fd", "fds", NULL, NULL},
+    [HOLDER_ASYNC] = {"async", "async handle", "async handles",
+                      "have the add-on release it, or unreference it", NULL},
+    [HOLDER_PREPARE] = {"prepare", "prepare handle", "prepare handles", NULL, NULL},
+    [HOLDER_CHECK] = {"check", "check handle", "check handles", NULL, NULL},
+    [HOLDER_CLOSING] = {"closing", "closing handle", "closing handles", NULL,
+                        "it goes when the loop next reaches its closing phase"},
+    [HOLDER_UNKNOWN] = {"unknown", "unknown thing", "unknown things", NULL,
+                        "run this again: it may have been in the middle of a change"},
+};
+
+const char *holder_kind_name(enum holder_kind kind)
+{
+    return kinds[kind].name;
+}
+
+const char *holder_fix(const struct holder *holder, const char *runtime)
+{
+    const struct kind *kind = &kinds[holder->kind];
+
+    /* A plain epoll loop ends when its code says so, whatever is open. */
+    if (!runtime || !strcmp(runtime, "epoll"))
+        return NULL;
+    if (!strcmp(runtime, "node") && holder->kind == HOLDER_TIMER && holder->repeats &&
+        !holder->address)
+        return "clear it with clearInterval(), or unref() it";
+    if (!strcmp(runtime, "node") && kind->fix_in_node &&
+        !(holder->kind == HOLDER_TIMER && holder->address))
+        return kind->fix_in_node;
+    if (kind->fix)
+        return kind->fix;
+    return strcmp(runtime, "libloop")
+               ? "close it with uv_close(), or uv_unref() it"
+               : "close it with loop_handle_close(), or loop_handle_unref() it";
+}
+
+void say_count_of_kind(struct paragraph *out, enum holder_kind kind, size_t count)
+{
+    paragraph_add(out, "%s %s", format_count(count).text,
+                  count == 1 ? kinds[kind].one : kinds[kind].many);
+}
+
+/* "7 s" rather than "7.00 s", since these are mostly numbers that someone typed. */
+static struct label short_duration(uint64_t ns)
+{
+    struct label label = format_duration(ns);
+    char *unit = strchrnul(label.text, ' ');
+    char *end = unit;
+
+    while (memchr(label.text, '.', end - label.text) && (end[-1] == '0' || end[-1] == '.'))
+        end--;
+    memmove(end, unit, strlen(unit) + 1);
+    return label;
+}
+
+/* Begins the next clause. */
+static void comma(struct paragraph *out, size_t start)
+{
+    paragraph_add(out, "%s", strlen(out->text) > start ? ", " : "");
+}
+
+static void say_timing(struct paragraph *out, const struct holder_group *group, size_t start)
+{
+    const struct holder *timer = group->soonest;
+
+    if (group->most_delay_ns) {
+        comma(out, start);
+        paragraph_add(out, "%s %s", timer->repeats ? "every" : "once after",
+                      short_duration(group->least_delay_ns).text);
+        if (group->most_delay_ns != group->least_delay_ns)
+            paragraph_add(out, " to %s", short_duration(group->most_delay_ns).text);
+    }
+    if (timer->has_due) {
+        const char *lead = timer->repeats || group->members > 1 ? "next in" : "due in";
+        uint64_t size =
+            timer->due_in_ns < 0 ? -(uint64_t)timer->due_in_ns : (uint64_t)timer->due_in_ns;
+        comma(out, start);
+        paragraph_add(out, "%s %s", timer->due_in_ns < 0 ? "overdue by" : lead,
+                      short_duration(size).text);
+    }
+}
+
+static void say_process(struct paragraph *out, const struct other_process *process)
+{
+    if (process->is_self) {
+        paragraph_add(out, "this process");
+        return;
+    }
+    paragraph_add(out, "pid %d", process->pid);
+    if (process->command)
+        paragraph_add(out, " (%.80s%s)", process->command,
+                      strlen(process->command) > 80 ? "..." : "");
+    if (process->is_orphan)
+        paragraph_add(out, ", an orphan");
+}
+
+static void say_addresses(struct paragraph *out, const struct holder *holder)
+{
+    if (holder->kind == HOLDER_SERVER)
+        paragraph_add(out, ", listening on %s", holder->local ?: "an unknown address");
+    else if (holder->local && holder->peer && holder->is_inbound)
+        paragraph_add(out, ", from %s to %s", holder->peer, holder->local);
+    else if (holder->local && holder->peer)
+        paragraph_add(out, ", from %s to %s", holder->local, holder->peer);
+    else if (holder->local || holder->peer)
+        paragraph_add(out, ", %s %s", holder->peer ? "to" : "on", holder->peer ?: holder->local);
+}
+
+static void say_descriptor(struct paragraph *out, const struct holder *holder)
+{
+    paragraph_add(out, "fd %d", holder->fd);
+    if (holder->file_type && !(holder->kind == HOLDER_PIPE && !holder->path))
+        paragraph_add(out, ", %s", holder->file_type);
+    if (holder->path)
+        paragraph_add(out, "%s %s", holder->file_type ? "" : ",", holder->path);
+    say_addresses(out, holder);
+}
+
+static void say_what_it_is(struct paragraph *out, const struct holder *holder, size_t start)
+{
+    if (holder->kind == HOLDER_UNKNOWN) {
+        paragraph_add(out, "%s %s%s that the loop counts, but that could not be read",
+                      format_count(holder->count).text, holder->operation,
+                      holder->count == 1 ? "" : "s");
+        return;
+    }
+    if (holder->kind == HOLDER_WRITE)
+        paragraph_add(out, "%s pending on ", format_count(holder->count).text);
+    if (holder->operation)
+        paragraph_add(out, "%s%s", holder->operation, holder->path || holder->fd >= 0 ? " " : "");
+
+    if (holder->fd >= 0)
+        say_descriptor(out, holder);
+    else if (holder->path)
+        paragraph_add(out, "%s%s", holder->path,
+                      holder->file_type ? ", a FIFO that waits for its other end" : "");
+    else if (holder->kind == HOLDER_CHILD)
+        say_process(out, &holder->child);
+    else if (holder->kind == HOLDER_PORT)
+        paragraph_add(out, "a message port, waiting for messages");
+    else if (holder->kind == HOLDER_IMMEDIATE || holder->kind == HOLDER_IDLE)
+        paragraph_add(out, "keeps the loop from resting");
+    else if (holder->thread_id)
+        paragraph_add(out, "threadId %u", holder->thread_id);
+
+    if (holder->tid && !holder_kind_is_request(holder->kind)) {
+        comma(out, start);
+        paragraph_add(out, "thread %d", holder->tid);
+    }
+}
+
+static void say_what_they_are(struct paragraph *out, const struct holder_group *group)
+{
+    const struct holder *first = group->first;
+
+    say_count_of_kind(out, first->kind, group->count);
+    if (first->operation)
+        paragraph_add(out, " (%s)", first->operation);
+
+    if (first->is_inbound)
+        paragraph_add(out, " accepted on %s", first->local);
+    else if (first->peer)
+        paragraph_add(out, " to %s", first->peer);
+    else if (first->path || first->local)
+        paragraph_add(out, ", such as %s", first->path ?: first->local);
+    else if (first->child.pid)
+        paragraph_add(out, ", such as ");
+    if (first->child.pid)
+        say_process(out, &first->child);
+}
+
+void say_particulars(struct paragraph *out, const struct holder_group *group)
+{
+    const struct holder *holder = group->first;
+    size_t start = strlen(out->text);
+
+    if (group->members > 1)
+        say_what_they_are(out, group);
+    else
+        say_what_it_is(out, holder, start);
+    say_timing(out, group, start);
+
+    if (holder->state) {
+        comma(out, start);
+        paragraph_add(out, "%s%s", holder->state,
+                      holder_kind_is_request(holder->kind) ? " in the thread pool" : "");
+    }
+    if (group->unsent_bytes)
+        paragraph_add(out, ", %s bytes unsent", format_count(group->unsent_bytes).text);
+    for (size_t i = 0; group->members == 1 && i < holder->other_end_count; i++) {
+        paragraph_add(out, i ? ", and " : "; its other end is held by ");
+        say_process(out, &holder->other_ends[i]);
+    }
+}
+
+void say_callback(struct paragraph *out, const struct callback *callback)
+{
+    const char *package = package_of(callback->frame.file);
+    char *frame = frame_text(&callback->frame);
+
+    if (callback->role == CALLBACK_LISTENER)
+        paragraph_add(out, "'%.60s' listener ", callback->event);
+    paragraph_add(out, "%s%s", callback->role == CALLBACK_AWAITING ? "awaited by " : "", frame);
+    if (package)
+        paragraph_add(out, " (package %s)", package);
+    free(frame);
+}
+
+static void say_subject(struct paragraph *out, const struct process_explanation *process,
+                        const struct loop_explanation *loop)
+{
+    if (loop->tid != process->pid)
+        paragraph_add(out, "%s %d of ", loop->is_worker ? "Worker thread" : "thread", loop->tid);
+    paragraph_add(out, "%s %d", process->name, process->pid);
+}
+
+static void say_things(struct paragraph *out, const char *lead, const struct loop_explanation *loop)
+{
+    size_t count = holders_total(&loop->holders, STANDING_HOLDS);
+
+    if (loop->runtime && !strcmp(loop->runtime, "epoll"))
+        paragraph_add(out, ", waiting on %s fd%s", format_count(count).text, count == 1 ? "" : "s");
+    else if (count)
+        paragraph_add(out, ", %s %s thing%s", lead, format_count(count).text,
+                      count == 1 ? "" : "s");
+    else if (loop->verdict == VERDICT_HELD)
+        paragraph_add(out, ", in a loop that nothing holds but the code that runs it");
+}
+
+/* A name for what the runtime is doing on the user's behalf. */
+static const char *activity(const struct stack *stack)
+{
+    static const struct {
+        const char *function, *activity;
+    } activities[] = {
+        {"SyncProcessRunner", "spawnSync"},
+        {"FutexEmulation::Wait", "Atomics.wait"},
+        {REGEXP_PREFIX, "a regular expression"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(activities); i++)
+        if (stack_passes_through(stack, activities[i].function))
+            return activities[i].activity;
+    return NULL;
+}
+
+static void say_where(struct paragraph *out, const struct loop_explanation *loop)
+{
+    const struct frame *users = stack_users_frame(&loop->stack);
+    const char *call = activity(&loop->stack) ?: loop->syscall;
+
+    if (call)
+        paragraph_add(out, " in %s", call);
+    if (users)
+        paragraph_add(out, "%s %.100s", call ? ", called from" : " in", users->function);
+    if (loop->verdict == VERDICT_BUSY && stack_passes_through(&loop->stack, "RunMicrotasks"))
+        paragraph_add(out, ", running microtasks");
+    if (loop->stuck_ns && loop->verdict != VERDICT_EXITING)
+        paragraph_add(out, "; its loop has not turned for at least %s",
+                      format_duration(loop->stuck_ns).text);
+}
+
+void say_summary(struct paragraph *out, const struct process_explanation *process,
+                 const struct loop_explanation *loop)
+{
+    say_subject(out, process, loop);
+    switch (loop->verdict) {
+    case VERDICT_HELD:
+        paragraph_add(out, " is idle");
+        say_things(out, "held open by", loop);
+        break;
+    case VERDICT_SPINNING:
+        paragraph_add(out, " is spinning: its loop turns without rest");
+        say_things(out, "held open by", loop);
+        break;
+    case VERDICT_STOPPED:
+        paragraph_add(out, " is stopped by %s",
+                      loop->under_debugger ? "a debugger" : "a signal (kill -CONT resumes it)");
+        say_things(out, "and held open by", loop);
+        break;
+    case VERDICT_EXITING:
+        paragraph_add(out, " is exiting, but %s",
+                      loop->stack.count || loop->note_count ? "is stuck" : "other threads go on");
+        say_where(out, loop);
+        break;
+    default:
+        paragraph_add(out, " is %s", verdict_name(loop->verdict));
+        say_where(out, loop);
+    }
+}
