@@ -6,7 +6,6 @@
 #define MAX_ROW_PROBES 32
 #define MAX_RACES      4
 
-const volatile __u32 rows_per_bank = 1; /* a power of two */
 __u32 rows_used[2];
 
 struct {
@@ -23,7 +22,8 @@ static __always_inline __u32 row_index(__u64 key, __u32 bank, __u32 probe)
 {
     __u32 hash = (key * 0x9e3779b97f4a7c15ULL) >> 40;
 
-    return bank * rows_per_bank + ((hash + probe * (probe + 1) / 2) & (rows_per_bank - 1));
+    return bank * settings.rows_per_bank +
+           ((hash + probe * (probe + 1) / 2) & (settings.rows_per_bank - 1));
 }
 
 /* Returns the index of the key's row, or -1 if the bank has no room. */
@@ -36,7 +36,7 @@ __noinline int claim_row(__u64 key, __u32 bank)
             break;
 
         __u64 owner = READ_ONCE(row->key) ?: __sync_val_compare_and_swap(&row->key, 0, key);
-        if (!owner && __sync_fetch_and_add(&rows_used[bank % 2], 1) == rows_per_bank / 4)
+        if (!owner && __sync_fetch_and_add(&rows_used[bank % 2], 1) == settings.rows_per_bank / 4)
             send_event(EVENT_BANK_FILLING, 0);
         if (!owner || owner == key)
             return index;

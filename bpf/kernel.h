@@ -11,8 +11,11 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#define TASK_INTERRUPTIBLE 0x1
-#define PF_EXITING         0x4
+#define TASK_INTERRUPTIBLE   0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_HALTED          0x800c /* stopped, traced or frozen */
+#define JOBCTL_TRAP_FREEZE   (1UL << 23)
+#define PF_EXITING           0x4
 
 #define READ_ONCE(x)     (*(volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, v) (*(volatile typeof(x) *)&(x) = (v))
@@ -124,7 +127,20 @@ struct thread_info {
     __u32 status;
 };
 
+struct cfs_rq {
+    int throttle_count;
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
 struct sched_entity {
+    struct cfs_rq *cfs_rq;
     __u64 sum_exec_runtime;
 };
 
@@ -140,6 +156,9 @@ struct task_struct {
     unsigned int flags;
     int pid;
     int tgid;
+    unsigned long jobctl;
+    struct mm_struct *mm;
+    struct thread_struct thread;
     unsigned long nvcsw;
     unsigned long nivcsw;
     __u64 start_time;
@@ -225,6 +244,14 @@ static __always_inline __u64 task_runnable_ns(struct task_struct *task)
 {
     return task->se.sum_exec_runtime +
            (bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0);
+}
+
+/* Whether its cgroup, or one above, has used up its CPU quota. */
+static __always_inline bool task_is_throttled(struct task_struct *task)
+{
+    return bpf_core_field_exists(task->se.cfs_rq) &&
+           bpf_core_field_exists(task->se.cfs_rq->throttle_count) &&
+           task->se.cfs_rq->throttle_count;
 }
 
 /* How far a task's CLOCK_MONOTONIC is ahead of the kernel's. */

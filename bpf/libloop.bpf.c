@@ -5,9 +5,6 @@
 /* Entries read at once. An iteration without timers or pool jobs makes seven. */
 #define CHUNK 8
 
-/* Phases come from loop:phase and loop:run_end, and the journal's are ignored. */
-const volatile bool phases_from_probes = false;
-
 struct chunk {
     __u64 entries[CHUNK];
 };
@@ -23,7 +20,7 @@ static __always_inline void note_entry(struct watched_loop *loop, __u64 entry, _
     if (kind <= LOOP_PHASE_NONE) {
         /* The top byte is missing from the stamp, but not needed for its age. */
         __s64 age = (__s64)((target_now - ns) << 8) >> 8;
-        if (!phases_from_probes)
+        if (!settings.libloop_phases_from_probes)
             loop_enter_phase(loop, kind, now - age, generation);
     } else if (kind <= LOOP_JOURNAL_POOL_RUN) {
         loop_sample(loop, METRIC_TIMER_LATENESS + kind - LOOP_JOURNAL_TIMER_LATE, ns);
@@ -81,15 +78,14 @@ __noinline int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll)
     return true;
 }
 
-SEC("uprobe")
-int BPF_KPROBE(on_libloop, __u64 address, __u32 phase)
+__noinline int libloop_probe_hit(__u32 site, __u64 address, __u32 phase)
 {
-    struct thread *thread = current_thread();
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = thread_of(task);
     struct watched_loop *loop = thread ? probed_loop(thread, address, KIND_LIBLOOP) : NULL;
 
     if (!loop)
         return 0;
-    __u32 site = COOKIE_SITE(bpf_get_attach_cookie(ctx));
     switch (site) {
     case PROBE_LOOP_PHASE:
     case PROBE_LOOP_RUN_END:
@@ -100,7 +96,7 @@ int BPF_KPROBE(on_libloop, __u64 address, __u32 phase)
         libloop_read_record(loop->id, loop_touch(loop), false);
         break;
     case PROBE_LOOP_POLL_BEGIN:
-        thread_is_awake(bpf_get_current_task_btf(), thread);
+        thread_is_awake(task, thread);
         thread->loop_id = loop->id;
         loop->in_poll_call = true;
         loop_polls(loop->id);

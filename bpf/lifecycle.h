@@ -14,6 +14,8 @@ int loop_end(__u32 loop_id);
 int thread_drives_loop(struct thread *thread, __u32 loop_id);
 int thread_ends_loops(__u32 first_fd, __u32 last_fd);
 int current_loop_at(__u64 address, __u32 kind);
+int report_stall(__u32 loop_id, __u64 now);
+int libloop_probe_hit(__u32 site, __u64 address, __u32 phase);
 int libuv_polls(__u32 loop_id, __u64 now);
 int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll);
 
@@ -53,6 +55,8 @@ static __always_inline void loop_set_mode(struct watched_loop *loop, enum loop_m
 
     if (loop->state.mode == MODE_BUSY) {
         loop_sample(loop, METRIC_BUSY, length);
+        if (settings.stall_threshold_ns && length > settings.stall_threshold_ns)
+            report_stall(loop->id, now);
     } else if (loop->state.mode == MODE_WAITING) {
         loop_sample(loop, METRIC_BLOCKED, length);
         loop->phase_blocked_ns += length;
@@ -112,6 +116,19 @@ static __always_inline struct watched_loop *driven_loop(struct thread *thread, i
     struct watched_loop *loop = live_loop(thread->driven[index]);
 
     return loop && loop->tid == thread->tid ? loop : NULL;
+}
+
+/* The loop whose time the thread's is: neither one that it runs inside, nor one embedded in it. */
+static __always_inline struct watched_loop *outer_loop(struct thread *thread)
+{
+    struct watched_loop *outer = NULL;
+
+    for (int i = 0; i < LOOPS_PER_THREAD; i++) {
+        struct watched_loop *loop = driven_loop(thread, i);
+        if (loop && !loop->host_poller && (!outer || !loop->nested))
+            outer = loop;
+    }
+    return outer;
 }
 
 /* The loop that a probe names by address. */

@@ -3,16 +3,12 @@
  * A wait begins when a thread falls asleep in its poll call, and ends when it is woken. From then
  * on the loop is busy, even while it has no CPU. A poll that never sleeps is no wait.
  */
-#include "wait.h"
+#include "activity.h"
 
-static __always_inline void on_switch_out(struct task_struct *task, bool preempted)
+static __always_inline void begin_wait(struct task_struct *task, struct thread *thread)
 {
-    struct thread *thread = thread_of(task);
+    enum sleep_kind sleep = task_sleep_kind(task);
 
-    if (!thread)
-        return;
-    thread_is_awake(task, thread);
-    enum sleep_kind sleep = preempted ? SLEEP_NONE : task_sleep_kind(task);
     if (sleep == SLEEP_NONE)
         return;
     struct watched_loop *loop =
@@ -32,16 +28,31 @@ static __always_inline void on_switch_out(struct task_struct *task, bool preempt
     thread_sleeps_in(task, thread, loop);
 }
 
+static __always_inline void on_switch_out(struct task_struct *task, bool preempted)
+{
+    struct thread *thread = thread_of(task);
+
+    if (!thread)
+        return;
+    thread_is_awake(task, thread);
+    if (!preempted)
+        begin_wait(task, thread);
+    if (settings.samples)
+        activity_leaves_cpu(task, thread, preempted);
+}
+
 static __always_inline void on_switch_in(struct task_struct *task)
 {
     struct thread *thread = thread_of(task);
 
-    if (!thread || !thread->woken_from)
+    if (!thread)
         return;
     struct watched_loop *loop = live_loop(thread->woken_from);
     thread->woken_from = 0;
     if (loop && loop->wake_sent_at)
         loop_picks_up_wake(loop, loop_touch(loop));
+    if (settings.samples)
+        activity_takes_cpu(thread);
 }
 
 SEC("tp_btf/sched_switch")
@@ -57,10 +68,12 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 {
     struct thread *thread = thread_of(task);
 
-    if (!thread || !thread->asleep_in)
+    if (!thread)
         return 0;
-    struct watched_loop *loop = thread_wakes(thread, 0);
+    struct watched_loop *loop = thread->asleep_in ? thread_wakes(thread, 0) : NULL;
     if (loop && !loop->embedded)
         thread->woken_from = loop->id;
+    if (settings.samples)
+        activity_wakes(task, thread);
     return 0;
 }

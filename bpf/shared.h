@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "model/metric.h"
+#include "model/time_use.h"
 #include "runtime/signature.h"
 
 /*
@@ -30,6 +31,16 @@ struct watched_process {
     __u64 probe_cost_ns;      /* the estimated cost of all hits so far */
     __u64 probe_allowance_ns; /* past this cost, BPF ends the generation */
     __u64 probes_stopped_at;
+
+    /* Its thread pool, as far as this generation of probes has seen. */
+    __s32 jobs_queued;
+    __s32 jobs_running;
+    __u64 pool_progress_at; /* when a job last started, or entered an empty queue */
+    __u64 job_captures_paid_until;
+
+    /* The collector sets these. */
+    __u32 function_info_offset; /* see stack_reader_function_info_offset() */
+    bool samples_startup;
 
     __s64 clock_offset; /* of its time namespace */
     __u64 started_at;
@@ -72,6 +83,8 @@ struct watched_loop {
     bool nested;       /* its thread already drove another loop */
     bool embedded;     /* its thread waits for the poller in poll() or select() */
     bool in_poll_call; /* between libloop's poll_begin and poll_end */
+
+    bool muted; /* the collector wants no stacks of it */
 
     /* The rest is private to BPF. */
     __u8 phase;
@@ -144,14 +157,87 @@ struct event {
 };
 
 /* A uprobe's cookie: what the site means, and what a hit is thought to cost. */
-#define COOKIE(site, cost_ns) ((__u64)(cost_ns) << 32 | (site))
-#define COOKIE_SITE(cookie)   ((__u32)(cookie))
-#define COOKIE_COST(cookie)   ((cookie) >> 32)
+#define COOKIE(kind, site, cost_ns) ((__u64)(cost_ns) << 32 | (kind) << 16 | (site))
+#define COOKIE_SITE(cookie)         ((__u16)(cookie))
+#define COOKIE_KIND(cookie)         ((__u16)((cookie) >> 16))
+#define COOKIE_COST(cookie)         ((cookie) >> 32)
 
 /* What the task iterator says of each watched thread. */
 struct thread_report {
     __u32 process_id;
     struct thread_glimpse glimpse;
+};
+
+/* What is asked of the programs. It is fixed before they load, so unused code is dropped. */
+struct settings {
+    __u32 rows_per_bank; /* a power of two */
+    bool libloop_phases_from_probes;
+    bool samples;             /* keep `struct activity`, and send stacks of busy loops */
+    __u64 sample_after_ns;    /* into a stretch */
+    __u64 stall_threshold_ns; /* or 0, to send neither stalls nor jobs */
+};
+
+#define REGISTER_COUNT 17 /* in DWARF's order */
+#define MAX_PINS       64
+
+/* How the thread of a busy loop spends its time. There is one for each loop slot. */
+struct activity {
+    __u32 use;     /* enum time_use, of the present moment */
+    __u32 changes; /* tells a reader whether `use` has lasted */
+    __u64 since;
+    __u64 total_ns[USE_COUNT]; /* of spans that have ended, and not for USE_CPU */
+
+    __u64 stretch; /* the start of the stretch that the next four describe */
+    __u64 stretch_ns[USE_COUNT];
+    __u64 longest_cpu_wait_ns;
+    __u32 contended_cpu;
+    char neighbour[16]; /* what had most of that CPU just then */
+
+    __s64 syscall; /* these two as of its last sleep */
+    __u64 registers[REGISTER_COUNT];
+};
+
+/* These have a ring of their own, so that they cannot crowd out a `struct event`. */
+enum report_kind {
+    REPORT_SAMPLE,        /* a stack_report; the subject is the start of the stretch */
+    REPORT_CREATION,      /* a stack_report; the subject is a handle or request */
+    REPORT_JOB_SUBMITTED, /* a stack_report; the subject is the job, as for the next two */
+    REPORT_JOB_STARTED,   /* a job_report */
+    REPORT_JOB_ENDED,     /* a job_report */
+    REPORT_STALL,         /* a stall_report; the subject is the start of the stretch */
+};
+
+struct report {
+    __u32 kind;
+    __u32 process_id;
+    __u32 loop_id; /* 0 in a sample of start-up */
+    __u32 tid;
+    __u64 at;
+    __u64 subject;
+};
+
+struct stack_report {
+    struct report report;
+    __u32 phase; /* libloop's own word for it, or else LOOP_PHASE_NONE */
+    __u32 pin_count;
+    __u32 size;
+    __u32 unused;
+    __u64 registers[REGISTER_COUNT];
+    __u64 pins[MAX_PINS][2]; /* address and value */
+    __u8 pages[];            /* from the start of the page that holds the stack pointer */
+};
+
+#define STACK_PAGE 4096
+
+struct job_report {
+    struct report report;
+    __u64 waited_ns;
+    __u64 jobs_running;
+};
+
+struct stall_report {
+    struct report report;
+    struct activity activity;
 };
 
 #endif

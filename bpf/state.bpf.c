@@ -3,6 +3,7 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+const volatile struct settings settings = {};
 struct watched_process processes[MAX_SLOTS];
 struct watched_loop loops[MAX_SLOTS];
 __u32 epoch;

@@ -22,6 +22,7 @@ struct thread {
     struct {
         __u32 loop_id;
         __u32 probe_generation;
+        __u64 address; /* if its end is to be reported */
         __u64 started_at;
     } job;
 };
@@ -55,6 +56,7 @@ struct {
 
 extern struct watched_process processes[MAX_SLOTS];
 extern struct watched_loop loops[MAX_SLOTS];
+extern const volatile struct settings settings;
 extern __u32 epoch;
 extern __u64 lost[LOSS_COUNT];
 

@@ -3,7 +3,7 @@
  * Which threads are watched. The mark is kept on the task itself and handed down at each fork, so
  * pid reuse and namespaces cannot confuse it.
  */
-#include "wait.h"
+#include "activity.h"
 
 #define MAX_ANCESTORS 64
 
@@ -177,6 +177,31 @@ static __always_inline void grant_claim(struct task_struct *task, struct thread 
     loop->in_poll_call = !loop->poller && claim->identity.phase == LOOP_PHASE_POLL;
 }
 
+static __always_inline void resume_wait(struct task_struct *task, struct thread *thread,
+                                        enum sleep_kind sleep, __u64 sleeps)
+{
+    struct watched_loop *loop = NULL;
+
+    if (sleep == SLEEP_EPOLL)
+        loop = open_running(task, thread, task_epoll_fd(task), true);
+    else if (sleep == SLEEP_POLL)
+        loop = loop_waiting_in_poll(thread);
+    if (!loop || loop->polled_at || thread->asleep_in)
+        return;
+    if (loop->tid != thread->tid && !loop->presumed) {
+        loop->shared = true;
+        return;
+    }
+
+    thread->loop_id = loop->id;
+    loop->state.mode = MODE_WAITING;
+    thread_sleeps_in(task, thread, loop);
+    /* If it woke just before that, no wake-up will come to end the wait. */
+    if ((task_sleep_kind(task) != sleep || READ_ONCE(task->nvcsw) != sleeps) &&
+        __sync_lock_test_and_set(&thread->asleep_in, 0))
+        loop->state.mode = MODE_BUSY;
+}
+
 /* Opens the loops that may send no event for a long time: the frozen and the sleeping. */
 SEC("iter/task")
 int open_quiet_loops(struct bpf_iter__task *ctx)
@@ -193,25 +218,8 @@ int open_quiet_loops(struct bpf_iter__task *ctx)
     struct thread_claims *claimed = bpf_map_lookup_elem(&claims, &thread->tid);
     for (__u32 i = 0; claimed && i < claimed->count && i < MAX_CLAIMS_PER_THREAD; i++)
         grant_claim(task, thread, &claimed->loops[i], claimed->loops[i].identity.fd == epoll_fd);
-
-    struct watched_loop *loop = NULL;
-    if (sleep == SLEEP_EPOLL)
-        loop = open_running(task, thread, epoll_fd, true);
-    else if (sleep == SLEEP_POLL)
-        loop = loop_waiting_in_poll(thread);
-    if (!loop || loop->polled_at || thread->asleep_in)
-        return 0;
-    if (loop->tid != thread->tid && !loop->presumed) {
-        loop->shared = true;
-        return 0;
-    }
-
-    thread->loop_id = loop->id;
-    loop->state.mode = MODE_WAITING;
-    thread_sleeps_in(task, thread, loop);
-    /* If it woke just before that, no wake-up will come to end the wait. */
-    if ((task_sleep_kind(task) != sleep || READ_ONCE(task->nvcsw) != sleeps) &&
-        __sync_lock_test_and_set(&thread->asleep_in, 0))
-        loop->state.mode = MODE_BUSY;
+    resume_wait(task, thread, sleep, sleeps);
+    if (settings.samples && task->__state)
+        activity_leaves_cpu(task, thread, false);
     return 0;
 }

@@ -45,4 +45,21 @@ static __always_inline long syscall_in_progress(const struct pt_regs *regs)
     return (long)regs->rax == -ENOSYS ? (long)regs->orig_rax : -1;
 }
 
+#define FRAME_POINTER(regs) ((regs)->rbp)
+
+static __always_inline void copy_registers(__u64 *in_dwarf_order, const struct pt_regs *regs)
+{
+    const __u64 values[] = {regs->rax, regs->rdx, regs->rcx, regs->rbx, regs->rsi, regs->rdi,
+                            regs->rbp, regs->rsp, regs->r8,  regs->r9,  regs->r10, regs->r11,
+                            regs->r12, regs->r13, regs->r14, regs->r15, regs->rip};
+
+    __builtin_memcpy(in_dwarf_order, values, sizeof(values));
+}
+
+/* The C library puts a thread's control block at the top of its stack, but for the first thread. */
+static __always_inline __u64 task_stack_top(const struct task_struct *task)
+{
+    return task->pid == task->tgid ? task->mm->start_stack : task->thread.fsbase;
+}
+
 #endif

@@ -7,9 +7,11 @@
 
 #include "model/units.h"
 
-#define MIN_INTERVAL (50 * MILLISECOND)
+#define MIN_STALL_THRESHOLD (2 * MILLISECOND)
+#define MIN_INTERVAL        (50 * MILLISECOND)
 
-const struct options default_options = {.collect.budget = 0.01};
+const struct options default_options = {
+    .collect = {.budget = 0.01, .phases = true, .stall_threshold = STALL_THRESHOLD}};
 
 static int set_pid(struct options *options, const char *value, struct error *error)
 {
@@ -81,6 +83,18 @@ const struct option_spec budget_option = {0,
                                           " SHARE",
                                           "what libuv's uprobes may cost: 1% (default), or off",
                                           set_budget};
+
+static int set_over(struct options *options, const char *value, struct error *error)
+{
+    if (parse_duration(value, &options->collect.stall_threshold, error))
+        return -1;
+    if (options->collect.stall_threshold < MIN_STALL_THRESHOLD)
+        return fail(error, "'%s' is too short to catch a stack; give 2ms or more", value);
+    return 0;
+}
+
+const struct option_spec over_option = {
+    0, "over", required_argument, " TIME", "what counts as a stall (default 50ms)", set_over};
 
 static int set_verbose(struct options *options, const char *value, struct error *error)
 {

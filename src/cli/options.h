@@ -34,6 +34,7 @@ extern const struct option_spec interval_option;
 extern const struct option_spec output_option;
 extern const struct option_spec json_option;
 extern const struct option_spec budget_option;
+extern const struct option_spec over_option;
 extern const struct option_spec verbose_option;
 
 #endif

@@ -64,7 +64,7 @@ struct printer {
     bool json;
 };
 
-static bool print_interval(void *context, const struct interval *interval)
+static void print_interval(void *context, const struct interval *interval)
 {
     struct printer *printer = context;
     bool is_first = !printer->output.begun;
@@ -76,7 +76,7 @@ static bool print_interval(void *context, const struct interval *interval)
         fputs(is_first ? "" : "\n", out);
         stat_text_write(out, interval, &printer->text);
     }
-    return output_end(&printer->output);
+    output_end(&printer->output);
 }
 
 static int run(const struct options *options)
@@ -89,7 +89,7 @@ static int run(const struct options *options)
     if (output_open(&printer.output, options->output, &error))
         return complain(STATUS_USAGE, "%s", error.text);
     printer.text.color = output_wants_color(&printer.output);
-    return output_close(&printer.output, watch(options, print_interval, &printer));
+    return output_close(&printer.output, watch(options, &printer.output, print_interval, &printer));
 }
 
 const struct verb stat_verb = {

@@ -21,11 +21,12 @@ enum ending {
     TIME_IS_UP,
     INTERRUPTED,
     TARGET_EXITED,
-    SINK_CLOSED,
+    OUTPUT_FAILED,
 };
 
 struct session {
     const struct options *options;
+    const struct output *output;
     interval_sink *sink;
     void *context;
     struct collector *collector;
@@ -90,19 +91,17 @@ static enum ending await(struct session *session, uint64_t deadline)
     return exited ? TARGET_EXITED : STILL_WATCHING;
 }
 
-static bool deliver(struct session *session, bool is_last)
+static void deliver(struct session *session, bool is_last)
 {
     struct interval interval;
-    bool wanted = true;
 
     collector_take(session->collector, &interval, is_last);
     session->watched_ns += interval.duration_ns;
     session->saw_loop |= interval.loop_count > 0;
     /* A run with no loop at all ends in an error instead. */
     if (interval.loop_count || !is_last || interval.lost)
-        wanted = session->sink(session->context, &interval);
+        session->sink(session->context, &interval);
     interval_clear(&interval);
-    return wanted;
 }
 
 static enum ending run(struct session *session)
@@ -120,12 +119,13 @@ static enum ending run(struct session *session)
 
         if (ending != STILL_WATCHING)
             return ending;
+        if (session->output->failure)
+            return OUTPUT_FAILED;
         if (now >= end ||
             (impatient && now >= start + PATIENCE && !collector_has_seen_loop(session->collector)))
             return TIME_IS_UP;
         if (now >= report_at) {
-            if (!deliver(session, false))
-                return SINK_CLOSED;
+            deliver(session, false);
             report_at += (1 + (now - report_at) / options->interval) * options->interval;
         }
     }
@@ -137,7 +137,7 @@ static int conclude(const struct session *session, enum ending ending)
     struct label watched = format_duration(session->watched_ns);
     int status = options->command && ending == TARGET_EXITED ? session->launch.status : STATUS_OK;
 
-    if (ending == SINK_CLOSED)
+    if (ending == OUTPUT_FAILED)
         return status;
     if (!session->saw_loop && options->command)
         return complain(status ?: STATUS_CANNOT_OBSERVE,
@@ -159,16 +159,19 @@ static int conclude(const struct session *session, enum ending ending)
 
 static void announce(const struct options *options)
 {
-    bool silent_until_stopped = !options->duration && !options->interval;
+    bool silent_until_stopped =
+        !options->duration && (!options->interval || wants_stacks(&options->collect));
 
     if (options->pid &&
         (options->collect.verbose || (silent_until_stopped && isatty(STDERR_FILENO))))
         fprintf(stderr, "Watching process %d; Ctrl-C shows the result.\n", options->pid);
 }
 
-int watch(const struct options *options, interval_sink *sink, void *context)
+int watch(const struct options *options, const struct output *output, interval_sink *sink,
+          void *context)
 {
-    struct session session = {options, sink, context, .signals = signals_catch(), .pidfd = -1};
+    struct session session = {options,    output, sink, context, .signals = signals_catch(),
+                              .pidfd = -1};
     enum ending ending = STILL_WATCHING;
     struct error error;
     int status;
@@ -178,7 +181,7 @@ int watch(const struct options *options, interval_sink *sink, void *context)
     } else {
         announce(options);
         ending = run(&session);
-        if (ending != SINK_CLOSED)
+        if (ending != OUTPUT_FAILED)
             deliver(&session, true);
         status = conclude(&session, ending);
     }
@@ -187,5 +190,38 @@ int watch(const struct options *options, interval_sink *sink, void *context)
         launch_end(&session.launch);
     if (session.collector)
         collector_close(session.collector);
+    return status;
+}
+
+static void add_to_totals(void *context, const struct interval *interval)
+{
+    struct watch_totals *totals = context;
+
+    totals->watched_ns += interval->duration_ns;
+    totals->lost += interval->lost;
+    for (size_t i = 0; i < interval->loop_count; i++) {
+        const char *why_untimed = interval->loops[i].metrics[METRIC_LAG].unknown;
+        totals->saw_timed_loop |= !why_untimed;
+        totals->why_untimed = why_untimed ?: totals->why_untimed;
+    }
+}
+
+int watch_stacks(const struct options *given, const struct output *output,
+                 struct watch_totals *totals)
+{
+    struct options options = *given;
+
+    *totals = (struct watch_totals){0};
+    options.collect.phases = false;
+    /* Loops that have ended are kept until their interval ends. */
+    options.interval = 10 * SECOND;
+    int status = watch(&options, output, add_to_totals, totals);
+
+    if (totals->lost)
+        complain(status, "%s events were lost, so the result is incomplete; -v says why",
+                 format_count(totals->lost).text);
+    if (totals->why_untimed && !totals->saw_timed_loop)
+        return complain(status ?: STATUS_CANNOT_OBSERVE, "%s; use a CPU profiler for this program",
+                        totals->why_untimed);
     return status;
 }

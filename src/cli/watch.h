@@ -3,12 +3,24 @@
 #ifndef CLI_WATCH_H
 #define CLI_WATCH_H
 
+#include "cli/output.h"
 #include "cli/verb.h"
 
-/* Returns false to stop watching. */
-typedef bool interval_sink(void *context, const struct interval *interval);
+typedef void interval_sink(void *context, const struct interval *interval);
 
-/* Reports its own errors, and returns the exit status. */
-int watch(const struct options *options, interval_sink *sink, void *context);
+/* Stops early if `output` fails. Reports its own errors, and returns the exit status. */
+int watch(const struct options *options, const struct output *output, interval_sink *sink,
+          void *context);
+
+struct watch_totals {
+    uint64_t watched_ns;
+    uint64_t lost;
+    bool saw_timed_loop;
+    const char *why_untimed; /* of some loop that has no lag, and so no stalls or samples */
+};
+
+/* The same for a verb that wants only the stacks that `options` asks for. */
+int watch_stacks(const struct options *options, const struct output *output,
+                 struct watch_totals *totals);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "collect/describe.h"
+#include "collect/sampling.h"
 #include "runtime/discover.h"
 
 #define TEND_PERIOD (50 * MILLISECOND)
@@ -12,15 +13,10 @@
 #define EXIT_SETTLING (100 * MILLISECOND)
 
 struct collector {
-    struct collector_options options;
-    struct kernel kernel;
-    LIST_HEAD(, tracked_process) process_list;
-    struct tracked_process *processes[MAX_SLOTS];
-    struct tracked_loop *loops[MAX_SLOTS];
-
-    uint64_t watch_start;
+    struct tracking tracking;
     uint64_t interval_start;
     uint64_t tend_at;
+    uint64_t tick_at;
     uint64_t lost_before;
     size_t new_slots;       /* since the last drain, which is what frees them */
     struct interval ending; /* so far, the loops that have ended */
@@ -31,30 +27,42 @@ struct collector {
 
 static void tend(struct collector *collector, struct tracked_process *process)
 {
-    collector->has_stale_jobs |= tracked_process_tend(process, &collector->kernel);
+    collector->has_stale_jobs |= tracked_process_tend(process, &collector->tracking.kernel);
 }
 
 static void track_process(struct collector *collector, uint32_t slot)
 {
-    struct tracked_process *process = tracked_process_new(
-        &collector->kernel.processes[slot], collector->options.budget, collector_now(collector));
+    struct tracked_process *process =
+        tracked_process_new(&collector->tracking.kernel.processes[slot],
+                            &collector->tracking.options, collector_now(collector));
 
-    collector->processes[slot] = process;
-    LIST_INSERT_HEAD(&collector->process_list, process, others);
+    collector->tracking.processes[slot] = process;
+    LIST_INSERT_HEAD(&collector->tracking.process_list, process, others);
 }
 
 static void track_loop(struct collector *collector, uint32_t slot)
 {
-    struct watched_loop *watched = &collector->kernel.loops[slot];
-    struct tracked_process *process = collector->processes[SLOT_OF(watched->process_id)];
+    struct watched_loop *watched = &collector->tracking.kernel.loops[slot];
+    struct tracked_process *process = collector->tracking.processes[SLOT_OF(watched->process_id)];
     struct tracked_loop *loop = allocate(1, sizeof(*loop));
 
     loop->watched = watched;
-    collector->loops[slot] = loop;
+    collector->tracking.loops[slot] = loop;
     collector->has_seen_loop = true;
     LIST_INSERT_HEAD(&process->loops, loop, siblings);
     tracked_process_expect_library(process);
     tend(collector, process);
+    watched->muted = process->program.code.is_go;
+    /* A Node that has just started has a helper loop well before it runs any script. */
+    if (process->program.code.is_node && wants_stacks(&collector->tracking.options))
+        sampling_prepare(&collector->tracking, process);
+}
+
+static void on_report(void *context, const struct report *report)
+{
+    struct collector *collector = context;
+
+    sampling_take_report(&collector->tracking, report);
 }
 
 static void on_event(void *context, const struct event *event)
@@ -72,8 +80,8 @@ static void on_event(void *context, const struct event *event)
         collector->new_slots++;
         break;
     case EVENT_BUDGET_SPENT:
-        if (collector->processes[slot])
-            tend(collector, collector->processes[slot]);
+        if (collector->tracking.processes[slot])
+            tend(collector, collector->tracking.processes[slot]);
         break;
     default:
         collector->bank_filling = true;
@@ -84,15 +92,15 @@ static void on_event(void *context, const struct event *event)
 static void on_row(void *context, const struct row *row)
 {
     struct collector *collector = context;
-    struct tracked_loop *loop = collector->loops[SLOT_OF(ROW_KEY_LOOP(row->key))];
+    struct tracked_loop *loop = tracked_loop_by_id(&collector->tracking, ROW_KEY_LOOP(row->key));
 
-    if (loop && loop->watched->id == ROW_KEY_LOOP(row->key))
+    if (loop)
         tracked_loop_add_row(loop, row);
 }
 
 static void add_to_interval(struct collector *collector, struct loop_stats *stats)
 {
-    if (stats->helper && !collector->options.keep_helpers && !loop_stats_matter(stats)) {
+    if (stats->helper && !collector->tracking.options.keep_helpers && !loop_stats_matter(stats)) {
         collector->ending.folded++;
         loop_stats_clear(stats);
     } else {
@@ -111,20 +119,15 @@ static void report_loop(struct collector *collector, struct tracked_process *pro
         loop_stats_clear(&stats);
         return;
     }
-    describe_loop(process, watched, collector->watch_start, now, &stats);
+    describe_loop(process, watched, collector->tracking.watch_start, now, &stats);
     process->has_shown_loop |= watched->id && !stats.helper;
     add_to_interval(collector, &stats);
 }
 
-/* Node that is still in its main script has a loop for certain, though none has shown itself. */
 static void report_unstarted_node(struct collector *collector, struct tracked_process *process,
                                   uint64_t now)
 {
-    struct watched_loop awaited = {
-        .tid = process->watched->pid,
-        .thread_started_at = process->watched->started_at,
-        .identity = {.kind = KIND_LIBUV, .has_check_handle = true},
-    };
+    struct watched_loop awaited = awaited_node_loop(process);
 
     if (process->program.code.is_node && !process->has_shown_loop && !process->watched->ended_at)
         report_loop(collector, process, &(struct tracked_loop){.watched = &awaited},
@@ -133,17 +136,17 @@ static void report_unstarted_node(struct collector *collector, struct tracked_pr
 
 static void forget_loop(struct collector *collector, struct tracked_loop *loop)
 {
-    collector->loops[SLOT_OF(loop->watched->id)] = NULL;
-    kernel_free_loop(&collector->kernel, loop->watched);
+    collector->tracking.loops[SLOT_OF(loop->watched->id)] = NULL;
+    kernel_free_loop(&collector->tracking.kernel, loop->watched);
     LIST_REMOVE(loop, siblings);
-    free(loop);
+    tracked_loop_free(loop);
 }
 
 static void forget_process(struct collector *collector, struct tracked_process *process)
 {
-    collector->processes[SLOT_OF(process->watched->id)] = NULL;
+    collector->tracking.processes[SLOT_OF(process->watched->id)] = NULL;
     collector->has_stale_jobs |= process->probed;
-    kernel_free_process(&collector->kernel, process->watched);
+    kernel_free_process(&collector->tracking.kernel, process->watched);
     LIST_REMOVE(process, others);
     tracked_process_free(process);
 }
@@ -157,7 +160,7 @@ static void settle_process(struct collector *collector, struct tracked_process *
 
     tracked_process_report_gap(process, (struct window){collector->interval_start, now});
     for (struct tracked_loop *loop = LIST_FIRST(&process->loops), *next; loop; loop = next) {
-        struct loop_state state = kernel_loop_state(&collector->kernel, loop->watched);
+        struct loop_state state = kernel_loop_state(&collector->tracking.kernel, loop->watched);
         next = LIST_NEXT(loop, siblings);
         if (state.mode != MODE_ENDED && (gone || (ended_at && loop->watched->shared)))
             state = (struct loop_state){ended_at, state.iterations, MODE_ENDED};
@@ -176,13 +179,14 @@ static void settle_process(struct collector *collector, struct tracked_process *
 /* Takes in the epoch that ended at `now`. */
 static void drain(struct collector *collector, uint64_t now, bool interval_ends)
 {
-    kernel_await_programs(&collector->kernel);
+    kernel_await_programs(&collector->tracking.kernel);
     collector->bank_filling = false;
     collector->new_slots = 0;
-    kernel_read_events(&collector->kernel);
-    kernel_take_rows(&collector->kernel, on_row);
-    for (struct tracked_process *process = LIST_FIRST(&collector->process_list), *next; process;
-         process = next) {
+    kernel_read_events(&collector->tracking.kernel);
+    kernel_read_reports(&collector->tracking.kernel);
+    kernel_take_rows(&collector->tracking.kernel, on_row);
+    for (struct tracked_process *process = LIST_FIRST(&collector->tracking.process_list), *next;
+         process; process = next) {
         next = LIST_NEXT(process, others);
         settle_process(collector, process, now, interval_ends);
     }
@@ -192,14 +196,13 @@ struct collector *collector_open(const struct collector_options *options, struct
 {
     struct collector *collector = allocate(1, sizeof(*collector));
 
-    collector->options = *options;
-    collector->kernel = (struct kernel){
-        .verbose = options->verbose,
-        .phases_from_probes = options->phases_from_probes,
+    collector->tracking.options = *options;
+    collector->tracking.kernel = (struct kernel){
+        .on_report = on_report,
         .on_event = on_event,
         .context = collector,
     };
-    if (kernel_open(&collector->kernel, error)) {
+    if (kernel_open(&collector->tracking.kernel, options, error)) {
         collector_close(collector);
         return NULL;
     }
@@ -209,13 +212,11 @@ struct collector *collector_open(const struct collector_options *options, struct
 void collector_close(struct collector *collector)
 {
     for (size_t slot = 0; slot < MAX_SLOTS; slot++) {
-        if (collector->loops[slot])
-            tracked_loop_clear(collector->loops[slot]);
-        free(collector->loops[slot]);
-        if (collector->processes[slot])
-            tracked_process_free(collector->processes[slot]);
+        tracked_loop_free(collector->tracking.loops[slot]);
+        if (collector->tracking.processes[slot])
+            tracked_process_free(collector->tracking.processes[slot]);
     }
-    kernel_close(&collector->kernel);
+    kernel_close(&collector->tracking.kernel);
     uprobes_wait();
     interval_clear(&collector->ending);
     free(collector);
@@ -223,7 +224,7 @@ void collector_close(struct collector *collector)
 
 int collector_try_uprobes(struct collector *collector, struct error *error)
 {
-    int result = uprobes_try(collector->kernel.libuv_program);
+    int result = uprobes_try(collector->tracking.kernel.uprobe_program);
 
     return result ? fail(error, "%s", uprobes_explain(result)) : 0;
 }
@@ -232,7 +233,7 @@ int collector_try_uprobes(struct collector *collector, struct error *error)
 static void adopt_process(struct collector *collector, const struct thread_report *threads,
                           size_t count)
 {
-    struct tracked_process *process = collector->processes[SLOT_OF(threads->process_id)];
+    struct tracked_process *process = collector->tracking.processes[SLOT_OF(threads->process_id)];
     struct thread_glimpse *glimpses = allocate(count, sizeof(*glimpses));
     struct thread_claims *claims = allocate(count, sizeof(*claims));
     struct maps maps = {0};
@@ -240,12 +241,15 @@ static void adopt_process(struct collector *collector, const struct thread_repor
     for (size_t i = 0; i < count; i++)
         glimpses[i] = threads[i].glimpse;
     if (threads->process_id && maps_read(&maps, process->watched->pid)) {
-        tracked_process_examine(process, &collector->kernel, &maps);
+        tracked_process_examine(process, &collector->tracking.kernel, &maps);
         discover_loops(&process->program, &maps, glimpses, claims, count);
+        if (wants_stacks(&collector->tracking.options) &&
+            program_has_loop_library(&process->program))
+            sampling_prepare(&collector->tracking, process);
     }
     for (size_t i = 0; i < count; i++)
         if (claims[i].count)
-            kernel_claim(&collector->kernel, glimpses[i].tid, &claims[i]);
+            kernel_claim(&collector->tracking.kernel, glimpses[i].tid, &claims[i]);
     maps_clear(&maps);
     free(claims);
     free(glimpses);
@@ -257,14 +261,14 @@ static void start_first_interval(struct collector *collector)
     struct interval setup = {0};
     struct tracked_process *process;
 
-    kernel_read_events(&collector->kernel);
+    kernel_read_events(&collector->tracking.kernel);
     collector->interval_start = collector_now(collector);
     if (collector->has_seen_loop)
         collector_take(collector, &setup, false);
     interval_clear(&setup);
     collector->lost_before = 0;
-    collector->watch_start = collector->interval_start;
-    LIST_FOREACH(process, &collector->process_list, others)
+    collector->tracking.watch_start = collector->interval_start;
+    LIST_FOREACH(process, &collector->tracking.process_list, others)
         process->had_loop_at_start = process->has_shown_loop;
 }
 
@@ -273,16 +277,16 @@ int collector_watch(struct collector *collector, pid_t pid, struct error *error)
     struct thread_report *threads;
     size_t count;
 
-    if (kernel_watch(&collector->kernel, pid, &threads, &count, error))
+    if (kernel_watch(&collector->tracking.kernel, pid, &threads, &count, error))
         return -1;
-    kernel_read_events(&collector->kernel);
+    kernel_read_events(&collector->tracking.kernel);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && threads[end].process_id == threads[first].process_id)
             end++;
         adopt_process(collector, threads + first, end - first);
     }
     free(threads);
-    if (kernel_open_quiet_loops(&collector->kernel, error))
+    if (kernel_open_quiet_loops(&collector->tracking.kernel, error))
         return -1;
     start_first_interval(collector);
     return 0;
@@ -292,50 +296,69 @@ void collector_prepare_command(struct collector *collector)
 {
     struct maps maps;
 
-    kernel_read_events(&collector->kernel);
-    struct tracked_process *newest = LIST_FIRST(&collector->process_list);
+    kernel_read_events(&collector->tracking.kernel);
+    struct tracked_process *newest = LIST_FIRST(&collector->tracking.process_list);
     if (!newest)
         return;
     if (maps_read(&maps, newest->watched->pid))
-        tracked_process_examine(newest, &collector->kernel, &maps);
+        tracked_process_examine(newest, &collector->tracking.kernel, &maps);
     maps_clear(&maps);
+    if (wants_stacks(&collector->tracking.options))
+        sampling_prepare(&collector->tracking, newest);
     start_first_interval(collector);
-    newest->released_at = collector->watch_start;
+    newest->released_at = collector->tracking.watch_start;
 }
 
 uint64_t collector_started_at(const struct collector *collector)
 {
-    return collector->watch_start;
+    return collector->tracking.watch_start;
 }
 
 uint64_t collector_now(const struct collector *collector)
 {
-    return kernel_now(&collector->kernel);
+    return kernel_now(&collector->tracking.kernel);
 }
 
 int collector_fd(const struct collector *collector)
 {
-    return kernel_event_fd(&collector->kernel);
+    return kernel_event_fd(&collector->tracking.kernel);
 }
 
 uint64_t collector_work(struct collector *collector)
 {
     struct tracked_process *process;
 
-    kernel_read_events(&collector->kernel);
+    kernel_read_events(&collector->tracking.kernel);
+    kernel_read_reports(&collector->tracking.kernel);
     if (collector->bank_filling || collector->new_slots > MAX_SLOTS / 8)
-        drain(collector, kernel_next_epoch(&collector->kernel), false);
+        drain(collector, kernel_next_epoch(&collector->tracking.kernel), false);
 
     uint64_t now = collector_now(collector);
     if (now >= collector->tend_at) {
-        LIST_FOREACH(process, &collector->process_list, others)
+        LIST_FOREACH(process, &collector->tracking.process_list, others)
             tend(collector, process);
         if (collector->has_stale_jobs)
-            kernel_forget_stale_jobs(&collector->kernel);
+            kernel_forget_stale_jobs(&collector->tracking.kernel);
         collector->has_stale_jobs = false;
         collector->tend_at = now + TEND_PERIOD;
     }
-    return collector->tend_at;
+    uint64_t period = collector->tracking.options.sample_period;
+    if (period && now >= collector->tick_at) {
+        sampling_tick(&collector->tracking, false);
+        collector->tick_at = now + period;
+    }
+    return period ? MIN(collector->tend_at, collector->tick_at) : collector->tend_at;
+}
+
+const struct stack *collector_creation(struct collector *collector, pid_t pid, uint64_t handle)
+{
+    struct tracked_process *process;
+
+    kernel_read_reports(&collector->tracking.kernel);
+    LIST_FOREACH(process, &collector->tracking.process_list, others)
+        if ((pid_t)process->watched->pid == pid)
+            return lookup_get(&process->creations, handle);
+    return NULL;
 }
 
 bool collector_has_seen_loop(const struct collector *collector)
@@ -345,16 +368,24 @@ bool collector_has_seen_loop(const struct collector *collector)
 
 void collector_take(struct collector *collector, struct interval *interval, bool is_last)
 {
-    uint64_t now = kernel_next_epoch(&collector->kernel);
+    if (is_last && collector->tracking.options.sample_period) {
+        kernel_read_reports(&collector->tracking.kernel);
+        sampling_tick(&collector->tracking, true);
+        collector->tracking.options.on_stall = NULL;
+        collector->tracking.options.on_sample = NULL;
+    }
+
+    uint64_t now = kernel_next_epoch(&collector->tracking.kernel);
     struct tracked_process *process;
 
     /* Detaching takes a tenth of a second, so begin it at once. */
     if (is_last)
-        LIST_FOREACH(process, &collector->process_list, others)
+        LIST_FOREACH(process, &collector->tracking.process_list, others)
             tracked_process_let_go(process);
     drain(collector, now, true);
 
-    uint64_t lost = kernel_lost(&collector->kernel, is_last && collector->options.verbose ? stderr : NULL);
+    uint64_t lost = kernel_lost(&collector->tracking.kernel,
+                                is_last && collector->tracking.options.verbose ? stderr : NULL);
 
     *interval = collector->ending;
     interval->duration_ns = now - collector->interval_start;

@@ -5,15 +5,7 @@
 
 #include <sys/types.h>
 
-#include "collect/budget.h"
-#include "model/interval.h"
-
-struct collector_options {
-    double budget; /* a share of each process's time, or BUDGET_OFF */
-    bool phases_from_probes;
-    bool keep_helpers;
-    bool verbose;
-};
+#include "collect/options.h"
 
 struct collector;
 
@@ -41,6 +33,9 @@ uint64_t collector_now(const struct collector *collector);
 /* Call collector_work() when this descriptor is readable, and by the time that it last returned. */
 int collector_fd(const struct collector *collector);
 uint64_t collector_work(struct collector *collector);
+
+/* The stack that made a handle, if `creations` was asked for and it was seen; or else NULL. */
+const struct stack *collector_creation(struct collector *collector, pid_t pid, uint64_t handle);
 
 bool collector_has_seen_loop(const struct collector *collector);
 

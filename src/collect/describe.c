@@ -78,3 +78,27 @@ void describe_loop(const struct tracked_process *process, const struct watched_l
         stats->probed_ns.unknown = stats->probed_ns.unknown ?: stats->busy_ns.unknown;
     }
 }
+
+struct watched_loop awaited_node_loop(const struct tracked_process *process)
+{
+    return (struct watched_loop){
+        .tid = process->watched->pid,
+        .thread_started_at = process->watched->started_at,
+        .identity = {.kind = KIND_LIBUV, .has_check_handle = true},
+    };
+}
+
+struct loop_label label_loop(const struct tracked_process *process, const struct watched_loop *loop)
+{
+    struct watched_loop awaited = awaited_node_loop(process);
+    struct loop_stats stats = {.starting = true};
+
+    describe_loop(process, loop ?: &awaited, 0, 0, &stats);
+    return (struct loop_label){stats.pid, (loop ?: &awaited)->tid, intern(stats.name),
+                               intern(stats.runtime)};
+}
+
+bool is_helper_loop(const struct tracked_process *process, const struct watched_loop *loop)
+{
+    return process->program.code.is_node && !loop->identity.has_check_handle;
+}

@@ -5,10 +5,13 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,6 +28,9 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 
 #define MIN_ROWS_PER_BANK 8192
 #define ROWS_PER_CPU      512
+
+/* The ring of stacks grows with the number of CPUs as the banks do, from 8 MB. */
+#define REPORT_BYTES_PER_ROW 1024
 
 static int print_libbpf_log(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -49,76 +55,146 @@ static int pass_event(void *context, void *event, size_t size)
     return 0;
 }
 
-static size_t rows_size(const struct kernel *kernel)
+static int pass_report(void *context, void *report, size_t size)
 {
-    return 2 * sizeof(struct row) * kernel->rows_per_bank;
+    struct kernel *kernel = context;
+
+    kernel->on_report(kernel->context, report);
+    return 0;
 }
 
-static int load(struct kernel *kernel)
+static struct settings choose_settings(const struct collector_options *options)
+{
+    struct settings settings = {
+        .rows_per_bank = MIN_ROWS_PER_BANK,
+        .libloop_phases_from_probes = options->phases_from_probes,
+        .samples = options->sample_period,
+        /* For stalls alone, short stretches are spared the copying. */
+        .sample_after_ns = options->on_sample ? 0 : options->sample_period,
+        .stall_threshold_ns = options->on_stall ? options->stall_threshold : 0,
+    };
+
+    /* A bank must not fill in the few milliseconds that a switch takes. */
+    while (settings.rows_per_bank < ROWS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
+        settings.rows_per_bank *= 2;
+    return settings;
+}
+
+static int load(struct kernel *kernel, const struct collector_options *options)
 {
     struct loopsnoop_bpf *skeleton = loopsnoop_bpf__open();
+    bool stacks = wants_stacks(options);
 
     if (!skeleton)
         return -1;
     kernel->skeleton = skeleton;
-    kernel->libuv_program = skeleton->progs.on_libuv;
-    kernel->libloop_program = skeleton->progs.on_libloop;
-    uprobes_prepare(kernel->libuv_program);
-    uprobes_prepare(kernel->libloop_program);
+    kernel->settings = skeleton->rodata->settings = choose_settings(options);
+    bpf_map__set_max_entries(skeleton->maps.rows, 2 * kernel->settings.rows_per_bank);
+    if (stacks) {
+        bpf_map__set_max_entries(skeleton->maps.activities, MAX_SLOTS);
+        bpf_map__set_max_entries(skeleton->maps.reports,
+                                 kernel->settings.rows_per_bank * REPORT_BYTES_PER_ROW);
+    }
 
-    /* A bank must not fill in the few milliseconds that a switch takes. */
-    kernel->rows_per_bank = MIN_ROWS_PER_BANK;
-    while (kernel->rows_per_bank < ROWS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
-        kernel->rows_per_bank *= 2;
-    skeleton->rodata->rows_per_bank = kernel->rows_per_bank;
-    skeleton->rodata->phases_from_probes = kernel->phases_from_probes;
-    bpf_map__set_max_entries(skeleton->maps.rows, 2 * kernel->rows_per_bank);
+    kernel->uprobe_program =
+        stacks ? skeleton->progs.on_uprobe_with_stacks : skeleton->progs.on_uprobe;
+    uprobes_prepare(kernel->uprobe_program);
+    bpf_program__set_autoload(skeleton->progs.on_uprobe, !stacks);
+    bpf_program__set_autoload(skeleton->progs.on_uprobe_with_stacks, stacks);
+    bpf_program__set_autoload(skeleton->progs.on_tick, kernel->settings.samples);
     bpf_program__set_autoattach(skeleton->progs.mark_tasks, false);
     bpf_program__set_autoattach(skeleton->progs.open_quiet_loops, false);
     return loopsnoop_bpf__load(skeleton);
 }
 
+static size_t array_size(const struct bpf_map *map)
+{
+    return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+static void *map_array(const struct bpf_map *map)
+{
+    void *array =
+        mmap(NULL, array_size(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+    return array == MAP_FAILED ? NULL : array;
+}
+
 static int open_maps(struct kernel *kernel)
 {
     struct loopsnoop_bpf *skeleton = kernel->skeleton;
+    int events = bpf_map__fd(skeleton->maps.events);
+    int reports = bpf_map__fd(skeleton->maps.reports);
     LIBBPF_OPTS(bpf_map_create_opts, outer,
                 .inner_map_fd = bpf_map__fd(skeleton->maps.freed_loops));
 
     kernel->processes = skeleton->bss->processes;
     kernel->loops = skeleton->bss->loops;
-    kernel->events = ring_buffer__new(bpf_map__fd(skeleton->maps.events), pass_event, kernel, NULL);
+    kernel->rows = map_array(skeleton->maps.rows);
+    kernel->activities = map_array(skeleton->maps.activities);
+    kernel->events = ring_buffer__new(events, pass_event, kernel, NULL);
+    kernel->reports = ring_buffer__new(reports, pass_report, kernel, NULL);
     kernel->barrier_map =
         bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "barrier", sizeof(int), sizeof(int), 1, &outer);
-    if (!kernel->events || kernel->barrier_map < 0)
+    if (!kernel->rows || !kernel->activities || !kernel->events || !kernel->reports ||
+        kernel->barrier_map < 0)
         return -1;
-
-    void *rows = mmap(NULL, rows_size(kernel), PROT_READ | PROT_WRITE, MAP_SHARED,
-                      bpf_map__fd(skeleton->maps.rows), 0);
-    if (rows == MAP_FAILED)
-        return -1;
-    kernel->rows = rows;
-    return 0;
+    return epoll_ctl(kernel_event_fd(kernel), EPOLL_CTL_ADD, reports,
+                     &(struct epoll_event){.events = EPOLLIN});
 }
 
-int kernel_open(struct kernel *kernel, struct error *error)
+static int start_timers(struct kernel *kernel, uint64_t period)
+{
+    struct perf_event_attr timer = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof(timer),
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = period,
+        .exclude_idle = 1,
+    };
+    int cpus = libbpf_num_possible_cpus();
+
+    kernel->timers = allocate(MAX(cpus, 0), sizeof(struct bpf_link *));
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        int fd = syscall(SYS_perf_event_open, &timer, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd < 0 && errno == ENODEV) /* it is offline */
+            continue;
+        struct bpf_link *link =
+            fd < 0 ? NULL : bpf_program__attach_perf_event(kernel->skeleton->progs.on_tick, fd);
+        if (!link)
+            return -1;
+        kernel->timers[kernel->timer_count++] = link;
+    }
+    return kernel->timer_count ? 0 : -1;
+}
+
+int kernel_open(struct kernel *kernel, const struct collector_options *options, struct error *error)
 {
     kernel->barrier_map = -1;
-    libbpf_set_print(kernel->verbose ? print_libbpf_log : NULL);
+    libbpf_set_print(options->verbose ? print_libbpf_log : NULL);
     if (require_kernel_version(error) || require_bpf_privileges(error) || require_btf(error))
         return -1;
-    if (load(kernel) || open_maps(kernel))
+    if (load(kernel, options) || open_maps(kernel))
         return explain_refusal("load the BPF programs", error);
     if (loopsnoop_bpf__attach(kernel->skeleton))
         return explain_refusal("attach to the kernel's tracepoints", error);
+    if (options->sample_period && start_timers(kernel, options->sample_period))
+        return explain_refusal("start the sampling timers", error);
     return 0;
 }
 
 void kernel_close(struct kernel *kernel)
 {
+    while (kernel->timer_count)
+        bpf_link__destroy(kernel->timers[--kernel->timer_count]);
+    free(kernel->timers);
     if (kernel->rows)
-        munmap(kernel->rows, rows_size(kernel));
+        munmap(kernel->rows, array_size(kernel->skeleton->maps.rows));
+    if (kernel->activities)
+        munmap(kernel->activities, array_size(kernel->skeleton->maps.activities));
     if (kernel->barrier_map >= 0)
         close(kernel->barrier_map);
+    ring_buffer__free(kernel->reports);
     ring_buffer__free(kernel->events);
     loopsnoop_bpf__destroy(kernel->skeleton);
 }
@@ -133,12 +209,17 @@ uint64_t kernel_now(const struct kernel *kernel)
 
 int kernel_event_fd(const struct kernel *kernel)
 {
-    return bpf_map__fd(kernel->skeleton->maps.events);
+    return ring_buffer__epoll_fd(kernel->events);
 }
 
 void kernel_read_events(struct kernel *kernel)
 {
     ring_buffer__consume(kernel->events);
+}
+
+void kernel_read_reports(struct kernel *kernel)
+{
+    ring_buffer__consume(kernel->reports);
 }
 
 static uint64_t report_loss(FILE *log, uint64_t count, const char *what, const char *detail)
@@ -257,7 +338,7 @@ void kernel_await_programs(struct kernel *kernel)
 void kernel_take_rows(struct kernel *kernel, void (*take)(void *context, const struct row *row))
 {
     uint32_t bank = (kernel->skeleton->bss->epoch + 1) % 2;
-    struct row *row = kernel->rows + bank * kernel->rows_per_bank;
+    struct row *row = kernel->rows + bank * kernel->settings.rows_per_bank;
 
     for (uint32_t *used = &kernel->skeleton->bss->rows_used[bank]; *used; row++) {
         if (row->key) {
@@ -296,6 +377,8 @@ void kernel_free_loop(struct kernel *kernel, struct watched_loop *loop)
         bpf_map_delete_elem(index, &(struct loop_key){loop->process_id, loop->identity.fd});
         bpf_map_delete_elem(index, &(struct loop_key){loop->process_id, loop->poller});
     }
+    if (kernel->settings.samples)
+        kernel->activities[SLOT_OF(id)] = (struct activity){0};
     memset(loop, 0, sizeof(*loop));
     free_id(kernel->skeleton->maps.freed_loops, id);
 }

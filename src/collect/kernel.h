@@ -7,29 +7,32 @@
 #include <sys/types.h>
 
 #include "bpf/shared.h"
-#include "model/base.h"
+#include "collect/options.h"
 
 struct kernel {
     /* Set these, and zero the rest, before kernel_open(). */
-    bool verbose;
-    bool phases_from_probes; /* for libloop: loop:phase instead of the journal */
+    void (*on_report)(void *context, const struct report *report);
     void (*on_event)(void *context, const struct event *event);
     void *context;
 
     struct watched_process *processes; /* by slot. BPF writes to these at any time */
     struct watched_loop *loops;
-    struct bpf_program *libuv_program;
-    struct bpf_program *libloop_program;
+    struct activity *activities; /* if settings.samples */
+    struct bpf_program *uprobe_program;
+    struct settings settings;
 
     struct loopsnoop_bpf *skeleton;
     struct ring_buffer *events;
     struct row *rows;
-    uint32_t rows_per_bank;
+    struct ring_buffer *reports;
+    struct bpf_link **timers;
+    int timer_count;
     int barrier_map;
 };
 
 /* Close it even if this fails. */
-int kernel_open(struct kernel *kernel, struct error *error);
+int kernel_open(struct kernel *kernel, const struct collector_options *options,
+                struct error *error);
 void kernel_close(struct kernel *kernel);
 
 /* The clock that BPF reads: CLOCK_MONOTONIC outside any time namespace. */
@@ -37,6 +40,7 @@ uint64_t kernel_now(const struct kernel *kernel);
 
 int kernel_event_fd(const struct kernel *kernel);
 void kernel_read_events(struct kernel *kernel);
+void kernel_read_reports(struct kernel *kernel);
 
 /* The total so far. `log`, unless NULL, gets a line for each cause. */
 uint64_t kernel_lost(const struct kernel *kernel, FILE *log);

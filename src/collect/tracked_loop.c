@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "collect/tracked_loop.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "model/lag.h"
@@ -75,9 +76,14 @@ void tracked_loop_take(struct tracked_loop *loop, const struct loop_state *state
     loop->reported = *state;
 }
 
-void tracked_loop_clear(struct tracked_loop *loop)
+void tracked_loop_free(struct tracked_loop *loop)
 {
+    if (!loop)
+        return;
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         histogram_clear(&loop->histograms[metric]);
     tally_clear(&loop->busy_sums);
+    profile_clear(&loop->stretch.samples);
+    stack_clear(&loop->last_sleep.stack);
+    free(loop);
 }

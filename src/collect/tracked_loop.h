@@ -5,8 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "bpf/shared.h"
-#include "model/interval.h"
+#include "collect/stretch.h"
 
 struct window {
     uint64_t start;
@@ -23,6 +22,13 @@ struct tracked_loop {
     struct tally busy_sums;
     unsigned __int128 busy_squares;
     uint64_t unprobed_ns;
+
+    /* When stacks are sampled: */
+    struct loop_label label;
+    struct stretch stretch;
+    uint64_t sampled_ns[USE_COUNT]; /* how much of its activity's totals has been given to stacks */
+    struct sample last_sleep;
+    uint32_t last_sleep_changes;
 };
 
 void tracked_loop_add_row(struct tracked_loop *loop, const struct row *row);
@@ -34,7 +40,6 @@ void tracked_loop_add_gap(struct tracked_loop *loop, struct window gap);
 void tracked_loop_take(struct tracked_loop *loop, const struct loop_state *state,
                        struct window window, struct loop_stats *stats);
 
-/* Frees what has not been taken. */
-void tracked_loop_clear(struct tracked_loop *loop);
+void tracked_loop_free(struct tracked_loop *loop);
 
 #endif

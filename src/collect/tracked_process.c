@@ -12,8 +12,8 @@
 #define MAX_EXAMINE_DELAY   (30 * SECOND)
 #define MIN_EXAMINE_SPACING (10 * MILLISECOND)
 
-struct tracked_process *tracked_process_new(struct watched_process *watched, double budget,
-                                            uint64_t now)
+struct tracked_process *tracked_process_new(struct watched_process *watched,
+                                            const struct collector_options *options, uint64_t now)
 {
     struct tracked_process *process = allocate(1, sizeof(*process));
 
@@ -21,19 +21,29 @@ struct tracked_process *tracked_process_new(struct watched_process *watched, dou
     memcpy(process->name, watched->name, sizeof(process->name) - 1);
     process->examine_delay = FIRST_EXAMINE_DELAY;
     process->examine_again_at = now + FIRST_EXAMINE_DELAY;
-    process->budget = budget_start(budget, now);
+    process->budget = budget_start(options->budget, now);
+    process->options = options;
     return process;
 }
 
 void tracked_process_let_go(struct tracked_process *process)
 {
-    uprobes_detach(&process->libuv_links);
-    uprobes_detach(&process->libloop_links);
+    uprobes_detach(&process->budgeted_links);
+    uprobes_detach(&process->standing_links);
     program_close_files(&process->program);
+}
+
+static void free_stack(void *stack)
+{
+    stack_clear(stack);
+    free(stack);
 }
 
 void tracked_process_free(struct tracked_process *process)
 {
+    lookup_clear(&process->creations, free_stack);
+    backlog_clear(&process->backlog);
+    stack_reader_close(process->stacks);
     tracked_process_let_go(process);
     free(process);
 }
@@ -50,28 +60,47 @@ void tracked_process_report_gap(struct tracked_process *process, struct window w
     process->unprobed_since = MAX(window.start, window.end);
 }
 
-static bool has_probe_sites(const struct program *program)
+static bool wants_site(const struct collector_options *options, enum loop_kind kind,
+                       enum probe_site site)
 {
-    return program->code.libloop.present || program->code.libuv.probes.count;
+    if (site == PROBE_CREATION)
+        return options->creations;
+    if (site == PROBE_LOOP_POLL_BEGIN || site == PROBE_LOOP_POLL_END)
+        return true;
+    if (site == PROBE_LOOP_PHASE || site == PROBE_LOOP_RUN_END)
+        return options->phases && options->phases_from_probes;
+    if (site < PROBE_JOB_SUBMIT || site == PROBE_LOOP_JOURNAL)
+        return options->phases;
+    /* What is left follows pool jobs, which libloop times by itself. */
+    return options->on_stall || (options->phases && kind == KIND_LIBUV);
+}
+
+static int attach_file(struct tracked_process *process, const struct kernel *kernel, int file,
+                       const struct uprobes *offered, bool budgeted)
+{
+    struct uprobes chosen = {.kind = offered->kind};
+
+    for (const struct uprobe *probe = offered->list; probe < offered->list + offered->count;
+         probe++)
+        if (wants_site(process->options, offered->kind, probe->site) &&
+            budgeted == (probe->site < PROBE_LOOP_PHASE))
+            chosen.list[chosen.count++] = *probe;
+    if (!chosen.count)
+        return 0;
+    return uprobes_attach(budgeted ? &process->budgeted_links : &process->standing_links,
+                          kernel->uprobe_program, process->watched->pid, file, &chosen);
 }
 
 static int attach_probes(struct tracked_process *process, const struct kernel *kernel)
 {
     const struct program *program = &process->program;
-    const struct code *code = &program->code;
-    pid_t pid = process->watched->pid;
+    const struct uprobes *libloop = &program->code.libloop.probes;
     int result = 0;
 
-    /* libloop's probes cost too little to need the budget, and stay on. */
-    if (code->libloop.present && !process->libloop_links.count)
-        result = uprobes_attach(&process->libloop_links, kernel->libloop_program, pid,
-                                program->libloop_fd,
-                                kernel->phases_from_probes ? &code->libloop.with_phase_probes
-                                                           : &code->libloop.with_journal);
-    if (!result && code->libuv.probes.count)
-        result = uprobes_attach(&process->libuv_links, kernel->libuv_program, pid,
-                                program->libuv_fd, &code->libuv.probes);
-    return result;
+    if (!process->standing_links.count)
+        result = attach_file(process, kernel, program->libloop_fd, libloop, false);
+    return result ?: attach_file(process, kernel, program->libloop_fd, libloop, true)
+                  ?: attach_file(process, kernel, program->libuv_fd, &program->code.libuv.probes, true);
 }
 
 static void start_probing(struct tracked_process *process, const struct kernel *kernel)
@@ -82,6 +111,8 @@ static void start_probing(struct tracked_process *process, const struct kernel *
         process->probe_failure = uprobes_explain(result);
         return;
     }
+    process->watched->jobs_queued = process->watched->jobs_running = 0;
+    backlog_clear(&process->backlog);
     __atomic_fetch_add(&process->watched->probe_generation, 1, __ATOMIC_RELEASE);
     tracked_process_report_gap(process, (struct window){0, kernel_now(kernel)});
     process->probed = true;
@@ -96,12 +127,13 @@ static bool tend_probes(struct tracked_process *process, const struct kernel *ke
     watched->probe_allowance_ns = process->budget.allowance_ns;
 
     if (process->probed && watched->probe_generation % 2 == 0) {
-        uprobes_detach(&process->libuv_links);
+        uprobes_detach(&process->budgeted_links);
         process->probed = false;
         process->unprobed_since = MIN(watched->probes_stopped_at, now);
         return true;
     }
-    if (!process->probed && !process->probe_failure && has_probe_sites(&process->program) &&
+    if (!process->probed && !process->probe_failure &&
+        program_has_loop_library(&process->program) &&
         budget_allows_attaching(&process->budget, watched->probe_cost_ns))
         start_probing(process, kernel);
     return false;

@@ -3,15 +3,17 @@
 #ifndef COLLECT_TRACKED_PROCESS_H
 #define COLLECT_TRACKED_PROCESS_H
 
-#include "collect/budget.h"
+#include "collect/backlog.h"
 #include "collect/kernel.h"
 #include "collect/tracked_loop.h"
 #include "collect/uprobes.h"
+#include "runtime/stack.h"
 
 struct tracked_process {
     LIST_ENTRY(tracked_process) others;
     LIST_HEAD(, tracked_loop) loops;
     struct watched_process *watched;
+    const struct collector_options *options;
     char name[NAME_SIZE];
 
     struct program program;
@@ -20,8 +22,8 @@ struct tracked_process {
     uint64_t examine_delay;
 
     struct budget budget;
-    struct links libuv_links;
-    struct links libloop_links;
+    struct links budgeted_links;
+    struct links standing_links; /* libloop's, which cost too little to need the budget */
     bool probed;
     uint64_t unprobed_since; /* as far as its loops have not been told */
     const char *probe_failure;
@@ -29,10 +31,16 @@ struct tracked_process {
     uint64_t released_at; /* if it is a command that was held before it ran */
     bool had_loop_at_start;
     bool has_shown_loop;
+
+    /* When stacks are wanted: */
+    struct stack_reader *stacks;
+    bool stacks_are_warm;
+    struct backlog backlog;
+    struct lookup creations; /* a stack for each handle's address */
 };
 
-struct tracked_process *tracked_process_new(struct watched_process *watched, double budget,
-                                            uint64_t now);
+struct tracked_process *tracked_process_new(struct watched_process *watched,
+                                            const struct collector_options *options, uint64_t now);
 void tracked_process_free(struct tracked_process *process);
 
 /* Takes its probes off for good. */

@@ -68,7 +68,7 @@ static int attach_together(struct links *links, const struct bpf_program *progra
     for (size_t i = 0; i < probes->count; i++) {
         offsets[i] = probes->list[i].point.offset;
         semaphores[i] = probes->list[i].semaphore;
-        cookies[i] = COOKIE(probes->list[i].site, probes->list[i].point.cost_ns);
+        cookies[i] = COOKIE(probes->kind, probes->list[i].site, probes->list[i].point.cost_ns);
     }
     int fd = create_multi_link((struct multi_link_request){
         .program = bpf_program__fd(program),
@@ -89,7 +89,7 @@ static int attach_singly(struct links *links, const struct bpf_program *program,
 {
     for (const struct uprobe *probe = probes->list; probe < probes->list + probes->count; probe++) {
         LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = probe->semaphore,
-                    .bpf_cookie = COOKIE(probe->site, probe->point.cost_ns));
+                    .bpf_cookie = COOKIE(probes->kind, probe->site, probe->point.cost_ns));
         struct bpf_link *link =
             bpf_program__attach_uprobe_opts(program, pid, path, probe->point.offset, &options);
         if (!link) {
@@ -125,7 +125,8 @@ int uprobes_try(const struct bpf_program *program)
     const struct mapping *code = maps_find(&maps, address);
     int file = code && code->code_path ? maps_open_file(&maps, code) : -1;
     if (file >= 0) {
-        struct uprobes probe = {{{.point.offset = address - code->start + code->offset}}, 1};
+        struct uprobes probe = {.list[0].point.offset = address - code->start + code->offset,
+                                .count = 1};
         result = uprobes_attach(&links, program, getpid(), file, &probe);
         uprobes_detach(&links);
         close(file);

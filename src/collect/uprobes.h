@@ -14,7 +14,7 @@ struct link {
 
 /* Zeroed is empty. */
 struct links {
-    struct link links[MAX_UPROBES];
+    struct link links[2 * MAX_UPROBES];
     size_t count;
 };
 

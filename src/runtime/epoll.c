@@ -24,4 +24,4 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
     loop_stats_unknown(stats, METRIC_TIMER_LATENESS, METRIC_REQUESTS, reason);
 }
 
-const struct runtime epoll_runtime = {"epoll", examine, drives, describe, epoll_find_holders};
+const struct runtime epoll_runtime = {"epoll", examine, drives, describe, epoll_find_holders, NULL};

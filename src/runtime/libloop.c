@@ -7,30 +7,32 @@
 static const struct {
     const char *name;
     enum probe_site site;
-    bool only_for_phases;
 } probes[] = {
-    {"journal", PROBE_LOOP_JOURNAL, false},
-    {"phase", PROBE_LOOP_PHASE, true},
-    {"run_end", PROBE_LOOP_RUN_END, true},
+    {"journal", PROBE_LOOP_JOURNAL},
+    {"phase", PROBE_LOOP_PHASE},
+    {"run_end", PROBE_LOOP_RUN_END},
+    {"pool_submit", PROBE_JOB_SUBMIT},
+    {"pool_begin", PROBE_LOOP_JOB_START},
+    {"pool_end", PROBE_LOOP_JOB_END},
+    {"pool_cancel", PROBE_LOOP_JOB_CANCEL},
+    {"handle_init", PROBE_CREATION},
     /* Only in the poll(2) backend. The end first: a poll that never ended would claim later ones.
      */
-    {"poll_end", PROBE_LOOP_POLL_END, false},
-    {"poll_begin", PROBE_LOOP_POLL_BEGIN, false},
+    {"poll_end", PROBE_LOOP_POLL_END},
+    {"poll_begin", PROBE_LOOP_POLL_BEGIN},
 };
 
 static void examine(int fd, struct code *code)
 {
     struct libloop_code *libloop = &code->libloop;
 
+    libloop->probes.kind = KIND_LIBLOOP;
     libloop->present = binary_find_usdt(fd, "loop", probes[0].name).offset;
     for (size_t i = 0; libloop->present && i < ARRAY_SIZE(probes); i++) {
         struct usdt usdt = binary_find_usdt(fd, "loop", probes[i].name);
-        struct uprobe probe = {probes[i].site, {.offset = usdt.offset}, usdt.semaphore};
-        if (!usdt.offset)
-            continue;
-        libloop->with_phase_probes.list[libloop->with_phase_probes.count++] = probe;
-        if (!probes[i].only_for_phases)
-            libloop->with_journal.list[libloop->with_journal.count++] = probe;
+        if (usdt.offset)
+            libloop->probes.list[libloop->probes.count++] =
+                (struct uprobe){probes[i].site, {usdt.offset, EMULATED_COST_NS}, usdt.semaphore};
     }
 }
 
@@ -49,4 +51,5 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
     }
 }
 
-const struct runtime libloop_runtime = {"libloop", examine, drives, describe, libloop_find_holders};
+const struct runtime libloop_runtime = {"libloop", examine, drives, describe, libloop_find_holders,
+                                        NULL};

@@ -3,70 +3,83 @@
 #include "runtime/runtime.h"
 
 enum {
-    RUN = PHASE_COUNT, /* the phases come first, by id */
+    RUN = PHASE_COUNT,
     WORK_SUBMIT,
-    QUEUE_WORK,
-    ASYNC_SEND,
-    FIRST_JOB,
-    FUNCTION_COUNT = FIRST_JOB + 5,
+    ASYNC_SEND
 };
 
 /*
- * Poll needs no probe: it begins at its system call. Closing is inlined by every compiler. Those
- * with two underscores are hidden, so stripping removes their names.
+ * Poll needs no probe: it begins at its system call. Closing is inlined by every compiler. Names
+ * with two underscores are hidden, so stripping removes them.
  */
-static const char *const function_names[FUNCTION_COUNT] = {
-    [METRIC_TIMERS] = "uv__run_timers",
-    [METRIC_PENDING] = "uv__run_pending",
-    [METRIC_IDLE] = "uv__run_idle",
-    [METRIC_PREPARE] = "uv__run_prepare",
-    [METRIC_CHECK] = "uv__run_check",
-    [RUN] = "uv_run",
-    [WORK_SUBMIT] = "uv__work_submit",
-    [QUEUE_WORK] = "uv_queue_work", /* which has uv__work_submit inlined */
-    [ASYNC_SEND] = "uv_async_send",
+static const struct {
+    const char *name;
+    enum probe_site site;
+} sites[] = {
+    [METRIC_TIMERS] = {"uv__run_timers", (int)METRIC_TIMERS},
+    [METRIC_PENDING] = {"uv__run_pending", (int)METRIC_PENDING},
+    [METRIC_IDLE] = {"uv__run_idle", (int)METRIC_IDLE},
+    [METRIC_PREPARE] = {"uv__run_prepare", (int)METRIC_PREPARE},
+    [METRIC_CHECK] = {"uv__run_check", (int)METRIC_CHECK},
+    [RUN] = {"uv_run", 0},
+
+    [WORK_SUBMIT] = {"uv__work_submit", PROBE_JOB_SUBMIT},
+    [ASYNC_SEND] = {"uv_async_send", PROBE_UV_ASYNC_SEND},
+    {"uv_queue_work", PROBE_UV_QUEUE_WORK}, /* which may have uv__work_submit inlined */
+    {"uv_cancel", PROBE_UV_CANCEL},
     /* Every job that libuv gives its pool is one of these. */
-    [FIRST_JOB] = "uv__fs_work",
-    "uv__queue_work",
-    "uv__getaddrinfo_work",
-    "uv__getnameinfo_work",
-    "uv__random_work",
+    {"uv__fs_work", PROBE_UV_JOB_START},
+    {"uv__queue_work", PROBE_UV_JOB_START},
+    {"uv__getaddrinfo_work", PROBE_UV_JOB_START},
+    {"uv__getnameinfo_work", PROBE_UV_JOB_START},
+    {"uv__random_work", PROBE_UV_JOB_START},
+
+    {"uv_async_init", PROBE_CREATION},
+    {"uv_check_init", PROBE_CREATION},
+    {"uv_fs_event_init", PROBE_CREATION},
+    {"uv_fs_poll_init", PROBE_CREATION},
+    {"uv_idle_init", PROBE_CREATION},
+    {"uv_pipe_init", PROBE_CREATION},
+    {"uv_poll_init", PROBE_CREATION},
+    {"uv_prepare_init", PROBE_CREATION},
+    {"uv_signal_init", PROBE_CREATION},
+    {"uv_spawn", PROBE_CREATION},
+    {"uv_tcp_init", PROBE_CREATION},
+    {"uv_tcp_init_ex", PROBE_CREATION},
+    {"uv_timer_init", PROBE_CREATION},
+    {"uv_tty_init", PROBE_CREATION},
+    {"uv_udp_init_ex", PROBE_CREATION},
 };
 
-_Static_assert(FUNCTION_COUNT <= MAX_UPROBES, "every function can have a probe");
+#define SITE_COUNT ARRAY_SIZE(sites)
 
-static void add_probe(struct libuv_code *libuv, int fd, const struct function *function,
-                      enum probe_site site)
-{
-    if (function->offset)
-        libuv->probes.list[libuv->probes.count++] =
-            (struct uprobe){site, choose_probe_point(fd, function->offset), 0};
-}
+_Static_assert(SITE_COUNT <= MAX_UPROBES, "every function can have a probe");
 
 static void examine(int fd, struct code *code)
 {
-    struct function functions[FUNCTION_COUNT] = {0};
+    struct function functions[SITE_COUNT] = {0};
+    const char *names[SITE_COUNT];
     struct libuv_code *libuv = &code->libuv;
 
-    binary_find_functions(fd, SYMBOLS_EXPORTED, function_names, functions, FUNCTION_COUNT);
+    for (size_t i = 0; i < SITE_COUNT; i++)
+        names[i] = sites[i].name;
+    binary_find_functions(fd, SYMBOLS_EXPORTED, names, functions, SITE_COUNT);
     if (functions[RUN].imported)
         return;
-    binary_find_functions(fd, SYMBOLS_ALL, function_names, functions, FUNCTION_COUNT);
+    binary_find_functions(fd, SYMBOLS_ALL, names, functions, SITE_COUNT);
     libuv->run = functions[RUN];
     libuv->present = libuv->run.offset;
-
-    for (int phase = 0; phase < PHASE_COUNT; phase++) {
-        add_probe(libuv, fd, &functions[phase], phase);
-        if (functions[phase].offset)
-            libuv->probed_phases |= 1U << phase | 1U << METRIC_POLL;
-    }
     libuv->pool_is_probed = functions[WORK_SUBMIT].offset && functions[ASYNC_SEND].offset;
-    if (libuv->pool_is_probed) {
-        add_probe(libuv, fd, &functions[WORK_SUBMIT], PROBE_UV_WORK_SUBMIT);
-        add_probe(libuv, fd, &functions[QUEUE_WORK], PROBE_UV_QUEUE_WORK);
-        add_probe(libuv, fd, &functions[ASYNC_SEND], PROBE_UV_ASYNC_SEND);
-        for (int job = FIRST_JOB; job < FUNCTION_COUNT; job++)
-            add_probe(libuv, fd, &functions[job], PROBE_UV_WORK_START);
+    libuv->probes.kind = KIND_LIBUV;
+
+    for (size_t i = 0; i < SITE_COUNT; i++) {
+        bool follows_jobs = i > RUN && sites[i].site != PROBE_CREATION;
+        if (!functions[i].offset || i == RUN || (follows_jobs && !libuv->pool_is_probed))
+            continue;
+        libuv->probes.list[libuv->probes.count++] =
+            (struct uprobe){sites[i].site, choose_probe_point(fd, functions[i].offset), 0};
+        if (i < PHASE_COUNT)
+            libuv->probed_phases |= 1U << i | 1U << METRIC_POLL;
     }
 }
 
@@ -114,4 +127,53 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
         describe_inlined_phases(libuv->probed_phases, stats);
 }
 
-const struct runtime libuv_runtime = {"libuv", examine, drives, describe, libuv_find_holders};
+/* The phase of a function that uv_run calls. */
+static int phase_of_callee(const char *function)
+{
+    static const struct {
+        const char *prefix;
+        int phase;
+    } others[] = {
+        {"uv__io_poll", METRIC_POLL},
+        /* What the inlined phases call: */
+        {"uv__io_cb", METRIC_PENDING},
+        {"uv__stream_io", METRIC_PENDING},
+        {"uv__udp_io", METRIC_PENDING},
+        {"uv__run_closing_handles", METRIC_CLOSING},
+        {"uv__finish_close", METRIC_CLOSING},
+        {"uv__stream_destroy", METRIC_CLOSING},
+        {"uv__udp_finish_close", METRIC_CLOSING},
+    };
+
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        if (sites[phase].name && starts_with(function, sites[phase].name))
+            return phase;
+    for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+        if (starts_with(function, others[i].prefix))
+            return others[i].phase;
+    return PHASE_UNKNOWN;
+}
+
+static int phase_of(const struct loop_context *loop, const struct stack *stack)
+{
+    const unsigned with_callbacks =
+        1U << METRIC_TIMERS | 1U << METRIC_IDLE | 1U << METRIC_PREPARE | 1U << METRIC_CHECK;
+    bool others_are_named =
+        (loop->program->code.libuv.probed_phases & with_callbacks) == with_callbacks;
+
+    /* From the outside in, because a callback may run another loop. */
+    for (size_t i = stack->count; i-- > 1;) {
+        const char *callee = stack->frames[i - 1].function;
+        if (strcmp(stack->frames[i].function ?: "", "uv_run") != 0)
+            continue;
+        if (!callee)
+            break;
+        /* The only callbacks that uv_run calls itself are those of closed handles. */
+        return others_are_named && !starts_with(callee, "uv_") ? METRIC_CLOSING
+                                                               : phase_of_callee(callee);
+    }
+    return PHASE_UNKNOWN;
+}
+
+const struct runtime libuv_runtime = {"libuv", examine, drives, describe, libuv_find_holders,
+                                      phase_of};

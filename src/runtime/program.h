@@ -8,7 +8,7 @@
 #include "target/maps.h"
 #include "target/x86_64.h"
 
-#define MAX_UPROBES 16
+#define MAX_UPROBES 32
 
 struct uprobe {
     enum probe_site site;
@@ -17,6 +17,7 @@ struct uprobe {
 };
 
 struct uprobes {
+    enum loop_kind kind;
     struct uprobe list[MAX_UPROBES];
     size_t count;
 };
@@ -31,8 +32,7 @@ struct libuv_code {
 
 struct libloop_code {
     bool present;
-    struct uprobes with_journal;
-    struct uprobes with_phase_probes;
+    struct uprobes probes;
 };
 
 /* What one file holds. Each runtime fills in its own part. */

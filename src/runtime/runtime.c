@@ -32,3 +32,8 @@ void runtime_describe(const struct loop_context *loop, struct loop_stats *stats)
     stats->js_timers.unknown = "only Node has JavaScript timers";
     runtime->describe(loop, stats);
 }
+
+int runtime_phase_of(const struct loop_context *loop, const struct stack *stack)
+{
+    return runtime_of(loop)->phase_of ? runtime_of(loop)->phase_of(loop, stack) : PHASE_UNKNOWN;
+}

@@ -4,6 +4,7 @@
 #define RUNTIME_RUNTIME_H
 
 #include "model/interval.h"
+#include "model/profile.h"
 #include "runtime/survey.h"
 
 struct loop_context {
@@ -26,6 +27,9 @@ struct runtime {
 
     /* Reads what keeps such a loop alive. */
     void (*find_holders)(struct survey *survey);
+
+    /* Tells the phase from a stack of the loop's thread. NULL if stacks do not show it. */
+    int (*phase_of)(const struct loop_context *loop, const struct stack *stack);
 };
 
 extern const struct runtime node_runtime;
@@ -36,5 +40,6 @@ extern const struct runtime epoll_runtime;
 void runtime_examine(int fd, struct code *code);
 const struct runtime *runtime_of(const struct loop_context *loop);
 void runtime_describe(const struct loop_context *loop, struct loop_stats *stats);
+int runtime_phase_of(const struct loop_context *loop, const struct stack *stack);
 
 #endif

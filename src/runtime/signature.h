@@ -33,19 +33,26 @@ enum {
     UV_POLL_BATCH = 1024, /* its maxevents */
 };
 
-/* What a uprobe stands on. Sites below PROBE_PHASE_END are where libuv begins that phase. */
+/* What a uprobe stands on. Sites below LOOP_PHASE_NONE are where libuv begins that phase. */
 enum probe_site {
-    PROBE_PHASE_END = LOOP_PHASE_NONE,
-    PROBE_UV_WORK_SUBMIT,
-    PROBE_UV_QUEUE_WORK,
-    PROBE_UV_WORK_START,
-    PROBE_UV_ASYNC_SEND,
+    PROBE_JOB_SUBMIT = LOOP_PHASE_NONE, /* (loop, job) */
+    PROBE_UV_QUEUE_WORK,                /* (loop, request) */
+    PROBE_UV_JOB_START,                 /* (job) */
+    PROBE_UV_ASYNC_SEND,                /* (handle) */
+    PROBE_UV_CANCEL,                    /* (request) */
+    PROBE_LOOP_JOB_START,               /* (loop, job), as are the next two */
+    PROBE_LOOP_JOB_END,
+    PROBE_LOOP_JOB_CANCEL,
+    PROBE_CREATION, /* (loop, handle or request) */
     PROBE_LOOP_PHASE,
     PROBE_LOOP_RUN_END,
     PROBE_LOOP_JOURNAL,
     PROBE_LOOP_POLL_BEGIN,
     PROBE_LOOP_POLL_END,
 };
+
+/* Where a libuv request holds its job: the two lookups, uv_work_t, uv_random_t and uv_fs_t. */
+#define UV_REQUEST_JOB_OFFSETS 72, UV_WORK_REQ_JOB, 104, 336
 
 enum loop_kind {
     KIND_EPOLL,

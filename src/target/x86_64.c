@@ -4,10 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Measured in a virtual machine; both are lower on bare metal. */
-#define EMULATED_COST_NS 1200
-#define STEPPED_COST_NS  12000
-
 /* Instructions that leave the argument registers alone, so that a probe can follow them. */
 static const struct {
     const char *start;

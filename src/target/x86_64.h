@@ -5,6 +5,10 @@
 
 #include "model/base.h"
 
+/* Measured in a virtual machine; both are lower on bare metal. */
+#define EMULATED_COST_NS 1200
+#define STEPPED_COST_NS  12000
+
 struct probe_point {
     uint64_t offset;
     uint32_t cost_ns; /* an estimate for each hit */

@@ -26,15 +26,23 @@ static const char *short_path(const struct frame *frame)
     return is_below ? frame->file + length + 1 : frame->file;
 }
 
+char *frame_place(const struct frame *frame)
+{
+    char text[PATH_MAX] = "";
+
+    if (frame->file)
+        snprintf(text, sizeof(text), frame->line ? "%s:%u" : "%s", short_path(frame), frame->line);
+    return printable(text);
+}
+
 char *frame_text(const struct frame *frame)
 {
-    char line[16] = "";
+    char *place = frame_place(frame);
     char text[2 * PATH_MAX];
 
-    if (frame->file && frame->line)
-        snprintf(line, sizeof(line), ":%u", frame->line);
-    snprintf(text, sizeof(text), "%s%s%s%s", frame->function ?: "(unknown)",
-             frame->file ? "  " : "", frame->file ? short_path(frame) : "", line);
+    snprintf(text, sizeof(text), "%s%s%s", frame->function ?: "(unknown)", *place ? "  " : "",
+             place);
+    free(place);
     return printable(text);
 }
 

@@ -8,6 +8,9 @@
 
 #include "model/stack.h"
 
+/* Returns "src/store.js:9" or "", safe for a terminal. The caller frees it. */
+char *frame_place(const struct frame *frame);
+
 /* Returns "sweep  src/store.js:9", safe for a terminal. The caller frees it. */
 char *frame_text(const struct frame *frame);
 

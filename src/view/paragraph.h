@@ -13,6 +13,21 @@ struct paragraph {
 void paragraph_add(struct paragraph *paragraph, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Adds text from a target, made safe and kept short. */
+void paragraph_add_untrusted(struct paragraph *paragraph, const char *text);
+
+/* Adds "node 4121", or "node 4121, thread 4130,". */
+void paragraph_add_loop(struct paragraph *paragraph, const char *name, unsigned pid, unsigned tid);
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_GOOD,
+    STYLE_DOUBTFUL,
+    STYLE_BAD,
+};
+
+void paragraph_write_styled(FILE *out, const struct paragraph *paragraph, enum style style);
+
 /* Later lines are indented two columns more than the first. */
 void paragraph_write(FILE *out, const struct paragraph *paragraph, int indent);
 

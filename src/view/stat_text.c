@@ -11,11 +11,6 @@
 #define MAX_LISTED_LOOPS 8
 #define ROW_FORMAT       "  %-18s %11s %9s %9s %9s %9s"
 
-#define RED    "\033[1;31m"
-#define YELLOW "\033[1;33m"
-#define GREEN  "\033[1;32m"
-#define PLAIN  "\033[0m"
-
 static const enum metric row_order[METRIC_COUNT] = {
     METRIC_LAG,       METRIC_BUSY,     METRIC_BLOCKED, METRIC_TIMERS,
     METRIC_PENDING,   METRIC_IDLE,     METRIC_PREPARE, METRIC_POLL,
@@ -33,27 +28,22 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static const char *color_of(enum condition condition)
+static enum style style_of(enum condition condition)
 {
     if (condition >= CONDITION_STALLED)
-        return RED;
-    return condition == CONDITION_IDLE || condition == CONDITION_HEALTHY ? GREEN : YELLOW;
+        return STYLE_BAD;
+    return condition == CONDITION_IDLE || condition == CONDITION_HEALTHY ? STYLE_GOOD
+                                                                         : STYLE_DOUBTFUL;
 }
 
 static void write_verdict(FILE *out, const struct loop_stats *loop, bool color)
 {
     struct health health = health_of(loop);
     struct paragraph verdict = {0};
-    char *name = printable(loop->name);
 
-    paragraph_add(&verdict, "%s %u", name, loop->pid);
-    if (loop->tid != loop->pid)
-        paragraph_add(&verdict, ", thread %u,", loop->tid);
+    paragraph_add_loop(&verdict, loop->name, loop->pid, loop->tid);
     paragraph_add(&verdict, " %s %s: %s.", loop->ended ? "was" : "is", health.word, health.detail);
-    fputs(color ? color_of(health.condition) : "", out);
-    paragraph_write(out, &verdict, 0);
-    fputs(color ? PLAIN : "", out);
-    free(name);
+    paragraph_write_styled(out, &verdict, color ? style_of(health.condition) : STYLE_PLAIN);
 }
 
 static void write_facts(FILE *out, const struct loop_stats *loop)

@@ -40,4 +40,10 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
         stats->js_timers = node_count_timers(stats->pid, loop->identity.address);
 }
 
-const struct runtime node_runtime = {"node", examine, drives, describe, node_find_holders};
+static int phase_of(const struct loop_context *loop, const struct stack *stack)
+{
+    return libuv_runtime.phase_of(loop, stack);
+}
+
+const struct runtime node_runtime = {"node",   examine,           drives,
+                                     describe, node_find_holders, phase_of};

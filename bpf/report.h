@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: (MIT OR GPL-2.0-only) */
+/* The ring of stacks, stalls and pool jobs. */
+#ifndef BPF_REPORT_H
+#define BPF_REPORT_H
+
+#include "state.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} reports SEC(".maps") __weak;
+
+/* Sends the current thread's registers and stack. Returns whether there was room. */
+int report_stack(__u32 kind, __u32 loop_id, __u64 subject);
+
+/* The collector looks in every few milliseconds, so the target is spared waking it. */
+static __always_inline __u64 report_flags(void)
+{
+    bool filling = bpf_ringbuf_query(&reports, BPF_RB_AVAIL_DATA) >
+                   bpf_ringbuf_query(&reports, BPF_RB_RING_SIZE) / 8;
+
+    return filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+#endif

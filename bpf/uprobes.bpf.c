@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: (MIT OR GPL-2.0-only)
+/* Every uprobe comes here. Its cookie says what it means. */
+#include "pool.h"
+
+/* Charges a hit to the budget. Returns the probe generation, or 0 if the hit is to be ignored. */
+static __always_inline __u32 charge_hit(__u32 process_id, __u64 cost_ns)
+{
+    struct watched_process *process = process_at(process_id);
+    __u32 generation = probe_generation(process_id);
+    __u64 total = __sync_fetch_and_add(&process->probe_cost_ns, cost_ns);
+
+    /* This hit still counts: it may be the end of a long phase. */
+    if (generation && total > process->probe_allowance_ns &&
+        __sync_val_compare_and_swap(&process->probe_generation, generation, generation + 1) ==
+            generation) {
+        process->probes_stopped_at = bpf_ktime_get_ns();
+        send_event(EVENT_BUDGET_SPENT, process_id);
+    }
+    return generation;
+}
+
+/* A pool thread reports a finished job through an async handle inside the loop. */
+static __always_inline void on_async_send(struct thread *thread, __u64 handle, __u32 generation)
+{
+    struct watched_loop *loop = live_loop(thread->job.loop_id);
+
+    if (loop && handle == loop->identity.address + UV_LOOP_WQ_ASYNC)
+        job_ended(thread, generation);
+}
+
+static __always_inline void on_uv_cancel(struct job_key *key, __u64 request)
+{
+    const __u32 offsets[] = {UV_REQUEST_JOB_OFFSETS};
+
+    /* Offsets ascend, so its own job is met before that of any request next to it. */
+    for (__u32 i = 0; i < sizeof(offsets) / sizeof(offsets[0]); i++) {
+        key->address = request + offsets[i];
+        if (bpf_map_lookup_elem(&jobs, key)) {
+            job_dequeued(key);
+            return;
+        }
+    }
+}
+
+static __always_inline void on_job_site(struct thread *thread, __u32 site, __u32 generation,
+                                        __u64 first, __u64 second)
+{
+    struct job_key key = {thread->process_id, generation,
+                          site == PROBE_UV_JOB_START ? first : second};
+
+    if (site == PROBE_UV_JOB_START || site == PROBE_LOOP_JOB_START)
+        job_started(thread, &key);
+    else if (site == PROBE_UV_ASYNC_SEND)
+        on_async_send(thread, first, generation);
+    else if (site == PROBE_LOOP_JOB_END)
+        job_ended(thread, generation);
+    else if (site == PROBE_UV_CANCEL)
+        on_uv_cancel(&key, first);
+    else
+        job_dequeued(&key);
+}
+
+static __always_inline void on_hit(struct pt_regs *ctx, bool with_stacks)
+{
+    struct thread *thread = current_thread();
+    __u64 first = PT_REGS_PARM1(ctx);
+    __u64 second = PT_REGS_PARM2(ctx);
+
+    if (!thread || !thread->process_id)
+        return;
+    __u64 cookie = bpf_get_attach_cookie(ctx);
+    __u32 site = COOKIE_SITE(cookie);
+    if (site >= PROBE_LOOP_PHASE) {
+        libloop_probe_hit(site, first, second);
+        return;
+    }
+    __u32 generation = charge_hit(thread->process_id, COOKIE_COST(cookie));
+    if (!generation)
+        return;
+
+    if (site == PROBE_CREATION) {
+        if (with_stacks)
+            report_stack(REPORT_CREATION, 0, second);
+    } else if (site > PROBE_UV_QUEUE_WORK) {
+        on_job_site(thread, site, generation, first, second);
+    } else {
+        struct watched_loop *loop = probed_loop(thread, first, COOKIE_KIND(cookie));
+        __u64 job = site == PROBE_UV_QUEUE_WORK ? second + UV_WORK_REQ_JOB : second;
+        if (loop && site < NO_PHASE)
+            loop_enter_phase(loop, site, loop_touch(loop), generation);
+        else if (loop)
+            job_submitted(&(struct job_key){thread->process_id, generation, job}, loop->id,
+                          with_stacks);
+    }
+}
+
+/* One of these two is loaded. Code to copy stacks takes long to verify, even where it is dead. */
+SEC("uprobe")
+int on_uprobe(struct pt_regs *ctx)
+{
+    on_hit(ctx, false);
+    return 0;
+}
+
+SEC("uprobe")
+int on_uprobe_with_stacks(struct pt_regs *ctx)
+{
+    on_hit(ctx, true);
+    return 0;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* What to collect. Each thing left out spares the target some cost. */
+#ifndef COLLECT_OPTIONS_H
+#define COLLECT_OPTIONS_H
+
+#include "collect/budget.h"
+#include "model/stall.h"
+
+struct collector_options {
+    double budget; /* a share of each process's time, or BUDGET_OFF */
+    bool verbose;
+
+    /* Intervals always have what needs no uprobe. */
+    bool phases;             /* and the pool's times */
+    bool phases_from_probes; /* for libloop, instead of its journal */
+    bool keep_helpers;
+
+    /* Set either callback, and the period, to have stacks. What they are given is only lent. */
+    void (*on_stall)(void *context, const struct stall *stall);
+    void (*on_sample)(void *context, const struct sample *sample);
+    void *context;
+    uint64_t sample_period;
+    uint64_t stall_threshold;
+    bool samples_idle;
+    bool hides_arguments; /* of the children that a stall waits for */
+
+    bool creations; /* keep the stack that made each handle */
+};
+
+/* Enough to give the shortest stall several stacks. A round number would keep step with timers. */
+static inline uint64_t stall_sample_period(uint64_t threshold)
+{
+    return MAX(MIN(threshold / 5, 10 * MILLISECOND), MILLISECOND) * 99 / 100;
+}
+
+static inline bool wants_stacks(const struct collector_options *options)
+{
+    return options->sample_period || options->creations;
+}
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns BPF's reports, and looks at sleeping threads, into samples and stalls. */
+#ifndef COLLECT_SAMPLING_H
+#define COLLECT_SAMPLING_H
+
+#include "collect/tracking.h"
+
+/* Gets a process ready to have its stacks named, which takes a while. */
+void sampling_prepare(struct tracking *tracking, struct tracked_process *process);
+
+void sampling_take_report(struct tracking *tracking, const struct report *report);
+
+/* Call once in each sampling period. At the last call, stalls that go on are reported as such. */
+void sampling_tick(struct tracking *tracking, bool is_last);
+
+#endif

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* Wall time, by stack. */
+#ifndef MODEL_PROFILE_H
+#define MODEL_PROFILE_H
+
+#include "model/lookup.h"
+#include "model/metric.h"
+#include "model/stack.h"
+#include "model/time_use.h"
+
+/* Beside the phases' own ids. */
+enum {
+    PHASE_UNKNOWN = -1,
+    PHASE_STARTUP = -2
+};
+
+/* In these two, every text is interned or NULL. */
+struct loop_label {
+    uint32_t pid;
+    uint32_t tid;
+    const char *name;
+    const char *runtime;
+};
+
+struct sample {
+    struct loop_label loop;
+    int phase;
+    enum time_use use;
+    const char *syscall; /* for USE_SLEEP */
+    const char *waits_on;
+    struct stack stack; /* empty if it is unknown */
+    uint64_t ns;
+};
+
+/* Zeroed is empty. */
+struct profile {
+    struct sample **samples;
+    size_t count;
+    uint64_t ns;
+    struct lookup index;
+};
+
+/* Copies the sample, or adds its time to an equal one. */
+void profile_add(struct profile *profile, const struct sample *sample);
+void profile_sort_heaviest_first(struct profile *profile);
+void profile_clear(struct profile *profile);
+
+/* NULL for PHASE_UNKNOWN. */
+const char *phase_name(int phase);
+const char *time_use_name(enum time_use use);
+
+/* The number of frames from the innermost out to the callback that the loop called. */
+size_t sample_callback_depth(const struct sample *sample);
+
+#endif

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* A long busy stretch of a loop, or a time when jobs waited long for its thread pool. */
+#ifndef MODEL_STALL_H
+#define MODEL_STALL_H
+
+#include "model/interval.h"
+#include "model/profile.h"
+
+enum stall_kind {
+    STALL_LOOP,
+    STALL_POOL,
+};
+
+struct stall {
+    enum stall_kind kind;
+    struct loop_label loop;
+    uint64_t began_at;    /* since 1970 */
+    uint64_t duration_ns; /* for the pool, the longest wait */
+    uint64_t threshold_ns;
+    bool ongoing;
+    bool is_final;       /* it has ended, or the watch has: it will not be reported again */
+    bool is_lower_bound; /* it began before the watch */
+
+    /*
+     * For a loop, where its time went: these add up to the duration. For the pool, the stacks that
+     * submitted the jobs that filled it, by how long those ran.
+     */
+    struct profile stacks;
+
+    /* For a loop: */
+    uint64_t use_ns[USE_COUNT]; /* USE_STOPPED is no part of the duration */
+    struct figure gc_ns;        /* a part of USE_CPU */
+    const char *neighbour;      /* a process that had the CPU that it waited for, or NULL */
+    uint32_t contended_cpu;
+
+    /* For the pool: */
+    uint64_t delayed_jobs;
+    uint64_t busy_threads; /* 0 if unknown */
+};
+
+/* The phase with the most time. */
+int stall_phase(const struct stall *stall);
+
+uint64_t stall_cpu_wait_ns(const struct stall *stall);
+
+/* Whether most of it was spent waiting for a CPU, so that the code is not the cause. */
+bool stall_is_machines_fault(const struct stall *stall);
+
+/* The function with the most time, of the user's where there is one. */
+struct culprit {
+    struct frame frame;          /* zeroed if there is no stack */
+    const struct sample *sample; /* its heaviest; NULL if there is none */
+};
+
+struct culprit stall_culprit(const struct stall *stall);
+
+/* Total stall time, by culprit. Zeroed is empty. */
+struct ranking {
+    struct ranked_culprit {
+        enum stall_kind kind;
+        bool is_machine;
+        struct frame frame;
+        uint64_t stalls;
+        uint64_t total_ns;
+        uint64_t longest_ns;
+    } * culprits; /* the worst first */
+    size_t count;
+};
+
+void ranking_add(struct ranking *ranking, const struct stall *stall);
+void ranking_clear(struct ranking *ranking);
+
+#endif

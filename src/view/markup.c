@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+#include "view/markup.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "view/printable.h"
+
+void markup_write(FILE *out, const char *text)
+{
+    char *safe = printable(text);
+
+    for (const char *at = safe; *at; at++) {
+        if (strchr("<>&\"'", *at))
+            fprintf(out, "&#%d;", *at);
+        else
+            fputc(*at, out);
+    }
+    free(safe);
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef VIEW_MARKUP_H
+#define VIEW_MARKUP_H
+
+#include <stdio.h>
+
+/* Writes any bytes as text that is safe in XML and HTML, in an element or an attribute. */
+void markup_write(FILE *out, const char *text);
+
+/* Makes a file of the source tree a string in the program. */
+#define EMBED_TEXT(name, path)                                                                     \
+    __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection");       \
+    extern const char(name)[] __attribute__((visibility("hidden")))
+
+#endif

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+#include "view/stall_summary.h"
+
+#include <stdlib.h>
+
+#include "model/units.h"
+#include "view/frames.h"
+
+void paragraph_add_frame(struct paragraph *paragraph, const struct frame *frame)
+{
+    char *place = frame_place(frame);
+
+    paragraph_add_untrusted(paragraph, frame->function ?: "unknown code");
+    if (*place)
+        paragraph_add(paragraph, " (%s)", place);
+    free(place);
+}
+
+/* What the culprit called that took the time: a regular expression, or a function of the runtime.
+ */
+static const struct frame *callee_of(const struct culprit *culprit)
+{
+    const struct stack *stack = &culprit->sample->stack;
+    const struct frame *users = stack_users_frame(stack);
+
+    for (const struct frame *frame = stack->frames; users && frame < users; frame++)
+        if (frame->function && starts_with(frame->function, REGEXP_PREFIX))
+            return frame;
+    if (!users || users == stack->frames || !users[-1].function)
+        return NULL;
+    /* Of V8's builtins, only those with a dot in their names are ones that a program calls. */
+    return users[-1].kind != FRAME_BUILTIN || strchr(users[-1].function, '.') ? users - 1 : NULL;
+}
+
+static void add_culprit(struct paragraph *summary, const char *lead, const struct culprit *culprit)
+{
+    if (!culprit->frame.function) {
+        paragraph_add(summary, "; no stack with names was caught");
+        return;
+    }
+    paragraph_add(summary, " %s ", lead);
+    paragraph_add_frame(summary, &culprit->frame);
+
+    const struct frame *callee = callee_of(culprit);
+    if (callee) {
+        bool is_regexp = starts_with(callee->function, REGEXP_PREFIX);
+        paragraph_add(summary, is_regexp ? ", running the regular expression /" : ", calling ");
+        paragraph_add_untrusted(summary,
+                                callee->function + (is_regexp ? strlen(REGEXP_PREFIX) : 0));
+    }
+}
+
+static void summarize_pool(struct paragraph *summary, const struct stall *stall)
+{
+    struct culprit culprit = stall_culprit(stall);
+
+    paragraph_add(summary, "The loop is not blocked, but its thread pool is full");
+    if (stall->busy_threads)
+        paragraph_add(summary, " (%s busy)", format_count(stall->busy_threads).text);
+    paragraph_add(summary, ": %s job%s waited up to %s", format_count(stall->delayed_jobs).text,
+                  stall->delayed_jobs == 1 ? "" : "s", format_duration(stall->duration_ns).text);
+    if (stall->stacks.count)
+        add_culprit(summary, "behind jobs from", &culprit);
+    else
+        paragraph_add(summary, " behind jobs whose submission was not seen");
+}
+
+static void add_cpu_wait(struct paragraph *summary, const struct stall *stall)
+{
+    struct label waited = format_duration(stall_cpu_wait_ns(stall));
+
+    if (stall->use_ns[USE_THROTTLED] >= stall->use_ns[USE_RUNQUEUE]) {
+        paragraph_add(summary, "it was throttled for %s by the CPU limit of its cgroup",
+                      waited.text);
+        return;
+    }
+    paragraph_add(summary, "it waited %s for a CPU", waited.text);
+    if (stall->neighbour) {
+        paragraph_add(summary, ", while ");
+        paragraph_add_untrusted(summary, stall->neighbour);
+        paragraph_add(summary, " had most of CPU %u", stall->contended_cpu);
+    }
+}
+
+static void add_activity(struct paragraph *summary, const struct stall *stall,
+                         const struct culprit *culprit)
+{
+    const struct sample *sample = culprit->sample;
+    bool asleep = culprit->frame.function ? sample->use == USE_SLEEP
+                                          : stall->use_ns[USE_SLEEP] > stall->use_ns[USE_CPU];
+
+    paragraph_add(summary, asleep ? "Asleep" : "On CPU");
+    if (asleep && sample && sample->syscall) {
+        paragraph_add(summary, " in %s", sample->syscall);
+        if (sample->waits_on) {
+            paragraph_add(summary, ", waiting for ");
+            paragraph_add_untrusted(summary, sample->waits_on);
+        }
+        paragraph_add(summary, ",");
+    }
+}
+
+static void summarize_code(struct paragraph *summary, const struct stall *stall)
+{
+    struct culprit culprit = stall_culprit(stall);
+
+    add_activity(summary, stall, &culprit);
+    add_culprit(summary, "in", &culprit);
+    if (culprit.sample && stack_passes_through(&culprit.sample->stack, "RunMicrotasks"))
+        paragraph_add(summary, ", among microtasks");
+    if (!stall->gc_ns.unknown && stall->gc_ns.value > stall->duration_ns / 4)
+        paragraph_add(summary, "; garbage collection took %s",
+                      format_duration(stall->gc_ns.value).text);
+    if (stall_cpu_wait_ns(stall) > stall->duration_ns / 4) {
+        paragraph_add(summary, "; ");
+        add_cpu_wait(summary, stall);
+    }
+}
+
+struct paragraph stall_summary(const struct stall *stall)
+{
+    struct paragraph summary = {0};
+
+    if (stall->kind == STALL_POOL) {
+        summarize_pool(&summary, stall);
+    } else if (stall_is_machines_fault(stall)) {
+        paragraph_add(&summary, "The machine is at fault, not the code: ");
+        add_cpu_wait(&summary, stall);
+    } else {
+        summarize_code(&summary, stall);
+    }
+    paragraph_add(&summary, ".");
+    return summary;
+}
