@@ -112,6 +112,13 @@ static __always_inline void activity_leaves_cpu(struct task_struct *task, struct
     activity_change(activity, loop, use);
 }
 
+static __always_inline bool activity_is_off_cpu(struct thread *thread)
+{
+    struct activity *activity = activity_of(outer_loop(thread));
+
+    return activity && activity->use != USE_CPU;
+}
+
 static __always_inline void activity_wakes(struct task_struct *task, struct thread *thread)
 {
     struct watched_loop *loop = outer_loop(thread);

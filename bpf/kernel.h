@@ -17,6 +17,10 @@
 #define JOBCTL_TRAP_FREEZE   (1UL << 23)
 #define PF_EXITING           0x4
 
+#define CONTAINER(link, type, member)                                                              \
+    ((type *)((char *)(link)-__builtin_preserve_field_info(((type *)0)->member,                    \
+                                                           BPF_FIELD_BYTE_OFFSET)))
+
 #define READ_ONCE(x)     (*(volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, v) (*(volatile typeof(x) *)&(x) = (v))
 
@@ -74,7 +78,35 @@ struct path {
     struct dentry *dentry;
 };
 
+struct kernfs_node {
+    void *priv;
+};
+
+struct inode {
+    void *i_private;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct cgroup_root *root;
+};
+
+struct cgrp_cset_link {
+    struct cgroup *cgrp;
+    struct list_head cgrp_link;
+};
+
+struct css_set {
+    struct list_head cgrp_links;
+};
+
 struct file {
+    struct inode *f_inode;
     struct path f_path;
     void *private_data;
     struct hlist_head *f_ep;
@@ -91,6 +123,7 @@ struct files_struct {
 
 struct upid {
     int nr;
+    struct pid_namespace *ns;
 };
 
 struct pid {
@@ -167,6 +200,7 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     struct files_struct *files;
+    struct css_set *cgroups;
     struct nsproxy *nsproxy;
     struct signal_struct *signal;
     struct bpf_local_storage *bpf_storage;
@@ -211,11 +245,8 @@ static __always_inline __u64 file_poller(struct file *file)
 
     if (watchers)
         bpf_probe_read_kernel(&link, sizeof(link), &watchers->first);
-    if (!link)
-        return 0;
-    struct epitem *item = NULL;
-    item = (struct epitem *)(link - __builtin_preserve_field_info(item->fllink, 0));
-    return (__u64)BPF_CORE_READ(item, ep);
+    struct epitem *item = CONTAINER(link, struct epitem, fllink);
+    return link ? (__u64)BPF_CORE_READ(item, ep) : 0;
 }
 
 /* Whether some thread is waiting for this eventpoll to become readable. */
@@ -227,16 +258,22 @@ static __always_inline bool poller_is_watched(__u64 poller)
     return bpf_probe_read_kernel(&copy, sizeof(copy), waiters) == 0 && copy.next != waiters;
 }
 
-/* A task's id in its enclosing PID namespace of this level. */
-static __always_inline __u32 task_id_at(struct task_struct *task, __u32 level)
+/* A task's id in its enclosing PID namespace of this level, or NULL if it is not that deep. */
+static __always_inline struct upid *task_upid(struct task_struct *task, __u32 level)
 {
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
     struct upid *ids = pid->numbers;
 
     if (level > BPF_CORE_READ(pid, level))
-        return 0;
-    ids = (struct upid *)((char *)ids + level * bpf_core_type_size(struct upid));
-    return BPF_CORE_READ(ids, nr);
+        return NULL;
+    return (struct upid *)((char *)ids + level * bpf_core_type_size(struct upid));
+}
+
+static __always_inline __u32 task_id_at(struct task_struct *task, __u32 level)
+{
+    struct upid *id = task_upid(task, level);
+
+    return id ? BPF_CORE_READ(id, nr) : 0;
 }
 
 /* Its time on a CPU and waiting for one. While it runs, this is up to a tick behind. */

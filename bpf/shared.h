@@ -149,6 +149,7 @@ enum event_kind {
     EVENT_LOOP_OPENED,
     EVENT_BUDGET_SPENT,
     EVENT_BANK_FILLING,
+    EVENT_SCOPE_JOINED, /* by a process that is already running */
 };
 
 struct event {
@@ -162,6 +163,16 @@ struct event {
 #define COOKIE_KIND(cookie)         ((__u16)((cookie) >> 16))
 #define COOKIE_COST(cookie)         ((cookie) >> 32)
 
+struct scope {
+    enum {
+        SCOPE_TREE,
+        SCOPE_CGROUP,
+        SCOPE_ALL
+    } kind;
+    __u32 root_pid;
+    __s32 cgroup_fd; /* the collector's, of the cgroup's directory */
+};
+
 /* What the task iterator says of each watched thread. */
 struct thread_report {
     __u32 process_id;
@@ -171,6 +182,7 @@ struct thread_report {
 /* What is asked of the programs. It is fixed before they load, so unused code is dropped. */
 struct settings {
     __u32 rows_per_bank; /* a power of two */
+    bool scope_is_wide;
     bool libloop_phases_from_probes;
     bool samples;             /* keep `struct activity`, and send stacks of busy loops */
     __u64 sample_after_ns;    /* into a stretch */

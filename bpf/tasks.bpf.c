@@ -4,8 +4,7 @@
  * pid reuse and namespaces cannot confuse it.
  */
 #include "activity.h"
-
-#define MAX_ANCESTORS 64
+#include "scope.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -14,10 +13,7 @@ struct {
     __type(value, struct thread_claims);
 } claims SEC(".maps");
 
-__u32 root_pid;
 __u32 process_slots_used;
-__u32 collector_pid_level;
-__s64 collector_clock_offset;
 
 static __always_inline __u32 open_process(struct task_struct *task, __u64 started_at)
 {
@@ -77,6 +73,8 @@ int BPF_PROG(on_exec, struct task_struct *task)
 {
     struct thread *thread = thread_of(task);
 
+    if (!thread && settings.scope_is_wide && is_in_wide_scope(task))
+        thread = mark_thread(task);
     if (!thread)
         return 0;
     thread_ends_loops(0, ~0U);
@@ -103,28 +101,24 @@ int BPF_PROG(on_exit, struct task_struct *task)
     return 0;
 }
 
-static __always_inline bool descends_from_root(struct task_struct *task)
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_cgroup_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
-    for (int i = 0; i < MAX_ANCESTORS; i++) {
-        __u32 pid = task_id_at(BPF_CORE_READ(task, group_leader), collector_pid_level);
-        if (pid == root_pid || !pid)
-            return pid;
-        task = BPF_CORE_READ(task, real_parent);
-    }
-    return false;
+    if (!thread_of(task) && is_within_scope_cgroup(cgroup))
+        send_event(EVENT_SCOPE_JOINED, 0);
+    return 0;
 }
 
-/* Marks the threads of the root process and of its descendants, and reports them. */
+/* Marks the threads that are in the scope, and reports them. */
 SEC("iter/task")
 int mark_tasks(struct bpf_iter__task *ctx)
 {
     struct task_struct *collector = bpf_get_current_task_btf();
     struct task_struct *task = ctx->task;
 
-    collector_pid_level = collector->thread_pid->level;
-    collector_clock_offset = task_clock_offset(collector);
+    learn_of_collector(collector);
     if (!task || task->flags & PF_EXITING || task->tgid == collector->tgid ||
-        !descends_from_root(task))
+        !(settings.scope_is_wide ? is_in_wide_scope(task) : descends_from_root(task)))
         return 0;
 
     /* The leader carries the process's id for its other threads, even once it has exited. */
@@ -218,8 +212,10 @@ int open_quiet_loops(struct bpf_iter__task *ctx)
     struct thread_claims *claimed = bpf_map_lookup_elem(&claims, &thread->tid);
     for (__u32 i = 0; claimed && i < claimed->count && i < MAX_CLAIMS_PER_THREAD; i++)
         grant_claim(task, thread, &claimed->loops[i], claimed->loops[i].identity.fd == epoll_fd);
+    if (claimed)
+        bpf_map_delete_elem(&claims, &thread->tid);
     resume_wait(task, thread, sleep, sleeps);
-    if (settings.samples && task->__state)
+    if (settings.samples && task->__state && !activity_is_off_cpu(thread))
         activity_leaves_cpu(task, thread, false);
     return 0;
 }

@@ -126,7 +126,8 @@ const struct verb flame_verb = {
     .examples = "  sudo loopsnoop flame -p 4121 -d 30s -o flame.svg\n"
                 "  sudo loopsnoop flame -p 4121 -d 5m --stalls -o stalls.svg\n"
                 "  sudo loopsnoop flame --format pprof -o app.pb.gz -- node app.js\n",
-    .options = {&pid_option, &duration_option, &output_option, &format_option, &json_option,
-                &stalls_option, &over_option, &idle_option, &rate_option, &verbose_option},
+    .options = {&pid_option, &cgroup_option, &duration_option, &output_option, &format_option,
+                &json_option, &stalls_option, &over_option, &idle_option, &rate_option,
+                &verbose_option},
     .run = run,
 };

@@ -29,6 +29,27 @@ static int set_pid(struct options *options, const char *value, struct error *err
 const struct option_spec pid_option = {
     'p', "pid", required_argument, " PID", "watch a running process", set_pid};
 
+static int set_cgroup(struct options *options, const char *value, struct error *error)
+{
+    options->collect.cgroup = value;
+    return 0;
+}
+
+const struct option_spec cgroup_option = {0,
+                                          "cgroup",
+                                          required_argument,
+                                          " PATH",
+                                          "watch all processes in a cgroup, and below it",
+                                          set_cgroup};
+
+static int set_all(struct options *options, const char *value, struct error *error)
+{
+    options->collect.everything = true;
+    return 0;
+}
+
+const struct option_spec all_option = {0, "all", no_argument, "", "watch every process", set_all};
+
 static int set_duration(struct options *options, const char *value, struct error *error)
 {
     return parse_duration(value, &options->duration, error);

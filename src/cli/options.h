@@ -28,7 +28,9 @@ struct option_spec {
 
 extern const struct options default_options;
 
-extern const struct option_spec pid_option; /* a verb with this needs a pid or a command */
+extern const struct option_spec pid_option;    /* a verb with this needs a pid or a command */
+extern const struct option_spec cgroup_option; /* or one of these two, if it has them */
+extern const struct option_spec all_option;
 extern const struct option_spec duration_option;
 extern const struct option_spec interval_option;
 extern const struct option_spec output_option;

@@ -54,7 +54,7 @@ const struct verb stalls_verb = {
     .examples = "  sudo loopsnoop stalls -p 4121                 until Ctrl-C\n"
                 "  sudo loopsnoop stalls -p 4121 --over 200ms    only long ones\n"
                 "  sudo loopsnoop stalls --json -o stalls.json -- node app.js\n",
-    .options = {&pid_option, &duration_option, &over_option, &output_option, &json_option,
-                &budget_option, &verbose_option},
+    .options = {&pid_option, &cgroup_option, &duration_option, &over_option, &output_option,
+                &json_option, &budget_option, &verbose_option},
     .run = run_stalls,
 };

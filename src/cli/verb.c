@@ -73,11 +73,15 @@ static int print_help(const struct verb *verb, const struct grammar *grammar)
 static int run_with_source(const struct verb *verb, bool needs_source, struct options *options,
                            char **rest)
 {
-    if (*rest && (options->pid || !needs_source))
+    int sources =
+        !!*rest + !!options->pid + !!options->collect.cgroup + options->collect.everything;
+
+    if (*rest && (sources > 1 || !needs_source))
         return complain(STATUS_USAGE, "did not expect '%s'%s; see loopsnoop %s --help", *rest,
                         options->pid ? " as well as -p" : "", verb->name);
-    if (!*rest && !options->pid && needs_source)
-        return complain(STATUS_USAGE, "say what to watch, with -p PID or -- COMMAND");
+    if (sources != needs_source)
+        return complain(STATUS_USAGE, "say %s to watch, with -p PID or -- COMMAND",
+                        sources ? "just one thing" : "what");
     if (*rest && **rest && !(*rest)[strspn(*rest, "0123456789")])
         return complain(STATUS_USAGE, "to watch process %s, write -p %s", *rest, *rest);
     options->command = *rest ? rest : NULL;

@@ -56,8 +56,9 @@ static int begin(struct session *session, struct error *error)
     session->collector = collector_open(&options->collect, error);
     if (!session->collector)
         return -1;
-    if (options->command ? launch_fork(launch, options->command, error)
-                         : (session->pidfd = process_attach(options->pid, error)) < 0)
+    if (options->command && launch_fork(launch, options->command, error))
+        return -1;
+    if (options->pid && (session->pidfd = process_attach(options->pid, error)) < 0)
         return -1;
 
     /* After the fork, so that a command keeps the limit that it would have had. */
@@ -144,7 +145,12 @@ static int conclude(const struct session *session, enum ending ending)
                         "%s ran no event loop in %s; give a command that waits on epoll, such as a "
                         "Node server",
                         options->command[0], watched.text);
-    if (!session->saw_loop)
+    if (!session->saw_loop && options->collect.cgroup)
+        return complain(
+            STATUS_CANNOT_OBSERVE,
+            "nothing in %s ran an event loop in %s; check the path, or watch for longer",
+            options->collect.cgroup, watched.text);
+    if (!session->saw_loop && options->pid)
         return complain(STATUS_CANNOT_OBSERVE,
                         "process %d and its children ran no event loop in %s; check the pid, or "
                         "wait longer with -d",
@@ -162,9 +168,13 @@ static void announce(const struct options *options)
     bool silent_until_stopped =
         !options->duration && (!options->interval || wants_stacks(&options->collect));
 
-    if (options->pid &&
-        (options->collect.verbose || (silent_until_stopped && isatty(STDERR_FILENO))))
+    if (options->command ||
+        !(options->collect.verbose || (silent_until_stopped && isatty(STDERR_FILENO))))
+        return;
+    if (options->pid)
         fprintf(stderr, "Watching process %d; Ctrl-C shows the result.\n", options->pid);
+    else
+        fputs("Watching processes; Ctrl-C shows the result.\n", stderr);
 }
 
 int watch(const struct options *options, const struct output *output, interval_sink *sink,

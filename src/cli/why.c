@@ -23,7 +23,7 @@ static int set_all(struct options *options, const char *value, struct error *err
     return 0;
 }
 
-static const struct option_spec all_option = {
+static const struct option_spec list_all_option = {
     'a', "all", no_argument, "", "list everything: unref'd, alike, and whole stacks", set_all};
 
 static int set_after(struct options *options, const char *value, struct error *error)
@@ -144,7 +144,7 @@ const struct verb why_verb = {
     .examples = "  sudo loopsnoop why -p 4121             a process that has already hung\n"
                 "  sudo loopsnoop why -p 4121 --all       with all that it has open\n"
                 "  loopsnoop why --after 60s -- npm test  explain and end it if it hangs\n",
-    .options = {&pid_option, &duration_option, &after_option, &all_option, &output_option,
+    .options = {&pid_option, &duration_option, &after_option, &list_all_option, &output_option,
                 &json_option},
     .run = run,
 };

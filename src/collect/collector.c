@@ -2,10 +2,12 @@
 #include "collect/collector.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "collect/describe.h"
 #include "collect/sampling.h"
 #include "runtime/discover.h"
+#include "target/cgroup.h"
 
 #define TEND_PERIOD (50 * MILLISECOND)
 
@@ -14,6 +16,8 @@
 
 struct collector {
     struct tracking tracking;
+    struct scope scope;
+    bool scope_joined;
     uint64_t interval_start;
     uint64_t tend_at;
     uint64_t tick_at;
@@ -54,7 +58,8 @@ static void track_loop(struct collector *collector, uint32_t slot)
     tend(collector, process);
     watched->muted = process->program.code.is_go;
     /* A Node that has just started has a helper loop well before it runs any script. */
-    if (process->program.code.is_node && wants_stacks(&collector->tracking.options))
+    if (process->program.code.is_node && wants_stacks(&collector->tracking.options) &&
+        !has_wide_scope(&collector->tracking.options))
         sampling_prepare(&collector->tracking, process);
 }
 
@@ -82,6 +87,9 @@ static void on_event(void *context, const struct event *event)
     case EVENT_BUDGET_SPENT:
         if (collector->tracking.processes[slot])
             tend(collector, collector->tracking.processes[slot]);
+        break;
+    case EVENT_SCOPE_JOINED:
+        collector->scope_joined = true;
         break;
     default:
         collector->bank_filling = true;
@@ -216,6 +224,8 @@ void collector_close(struct collector *collector)
         if (collector->tracking.processes[slot])
             tracked_process_free(collector->tracking.processes[slot]);
     }
+    if (collector->scope.kind == SCOPE_CGROUP && collector->scope.cgroup_fd >= 0)
+        close(collector->scope.cgroup_fd);
     kernel_close(&collector->tracking.kernel);
     uprobes_wait();
     interval_clear(&collector->ending);
@@ -240,10 +250,11 @@ static void adopt_process(struct collector *collector, const struct thread_repor
 
     for (size_t i = 0; i < count; i++)
         glimpses[i] = threads[i].glimpse;
-    if (threads->process_id && maps_read(&maps, process->watched->pid)) {
+    if (threads->process_id && !process->is_adopted && maps_read(&maps, process->watched->pid)) {
+        process->joined_late = collector->tracking.watch_start;
         tracked_process_examine(process, &collector->tracking.kernel, &maps);
         discover_loops(&process->program, &maps, glimpses, claims, count);
-        if (wants_stacks(&collector->tracking.options) &&
+        if (wants_stacks(&collector->tracking.options) && collector->scope.kind == SCOPE_TREE &&
             program_has_loop_library(&process->program))
             sampling_prepare(&collector->tracking, process);
     }
@@ -272,12 +283,17 @@ static void start_first_interval(struct collector *collector)
         process->had_loop_at_start = process->has_shown_loop;
 }
 
-int collector_watch(struct collector *collector, pid_t pid, struct error *error)
+/* Finds the processes of the scope that are not watched yet. */
+static int scan_scope(struct collector *collector, struct error *error)
 {
+    struct tracked_process *process;
     struct thread_report *threads;
     size_t count;
 
-    if (kernel_watch(&collector->tracking.kernel, pid, &threads, &count, error))
+    collector->scope_joined = false;
+    LIST_FOREACH(process, &collector->tracking.process_list, others)
+        process->is_adopted = true;
+    if (kernel_watch(&collector->tracking.kernel, &collector->scope, &threads, &count, error))
         return -1;
     kernel_read_events(&collector->tracking.kernel);
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -286,7 +302,20 @@ int collector_watch(struct collector *collector, pid_t pid, struct error *error)
         adopt_process(collector, threads + first, end - first);
     }
     free(threads);
-    if (kernel_open_quiet_loops(&collector->tracking.kernel, error))
+    return kernel_open_quiet_loops(&collector->tracking.kernel, error);
+}
+
+int collector_watch(struct collector *collector, pid_t pid, struct error *error)
+{
+    const struct collector_options *options = &collector->tracking.options;
+
+    collector->scope = (struct scope){options->everything ? SCOPE_ALL : SCOPE_TREE, pid, -1};
+    if (options->cgroup) {
+        collector->scope = (struct scope){SCOPE_CGROUP, 0, cgroup_open(options->cgroup, error)};
+        if (collector->scope.cgroup_fd < 0)
+            return -1;
+    }
+    if (scan_scope(collector, error))
         return -1;
     start_first_interval(collector);
     return 0;
@@ -337,6 +366,8 @@ uint64_t collector_work(struct collector *collector)
     if (now >= collector->tend_at) {
         LIST_FOREACH(process, &collector->tracking.process_list, others)
             tend(collector, process);
+        if (collector->scope_joined && scan_scope(collector, &(struct error){""}))
+            collector->scope_joined = true;
         if (collector->has_stale_jobs)
             kernel_forget_stale_jobs(&collector->tracking.kernel);
         collector->has_stale_jobs = false;

@@ -18,7 +18,7 @@ void collector_close(struct collector *collector);
 /* Puts a uprobe on this process and takes it off. */
 int collector_try_uprobes(struct collector *collector, struct error *error);
 
-/* Begins the first interval. */
+/* Begins the first interval. `pid` is ignored if the options give a wider scope. */
 int collector_watch(struct collector *collector, pid_t pid, struct error *error);
 
 /*

@@ -13,7 +13,7 @@ static void describe_startup(const struct tracked_process *process, const struct
 
     if (stats->starting)
         stats->startup_ns.value = saturating_sub(now, started_at);
-    else if (loop->observed_from <= watch_start ||
+    else if (loop->observed_from <= watch_start || process->joined_late ||
              (started_at < watch_start && process->had_loop_at_start))
         stats->startup_ns.unknown = "it was already running";
     else
@@ -35,7 +35,8 @@ static const char *probe_trouble(const struct tracked_process *process,
     if (process->probe_failure)
         return process->probe_failure;
     if (!process->program.examined || !process->watched->probe_generation)
-        return "it ended before probes could be attached";
+        return stats->ended ? "it ended before probes could be attached"
+                            : "it is too young to have probes yet";
     if (has_phase_samples(stats) || !stats->observed_ns)
         return NULL;
     if (!stats->probed_ns.value)

@@ -67,6 +67,7 @@ static struct settings choose_settings(const struct collector_options *options)
 {
     struct settings settings = {
         .rows_per_bank = MIN_ROWS_PER_BANK,
+        .scope_is_wide = has_wide_scope(options),
         .libloop_phases_from_probes = options->phases_from_probes,
         .samples = options->sample_period,
         /* For stalls alone, short stretches are spared the copying. */
@@ -102,6 +103,7 @@ static int load(struct kernel *kernel, const struct collector_options *options)
     bpf_program__set_autoload(skeleton->progs.on_uprobe, !stacks);
     bpf_program__set_autoload(skeleton->progs.on_uprobe_with_stacks, stacks);
     bpf_program__set_autoload(skeleton->progs.on_tick, kernel->settings.samples);
+    bpf_program__set_autoload(skeleton->progs.on_cgroup_move, options->cgroup);
     bpf_program__set_autoattach(skeleton->progs.mark_tasks, false);
     bpf_program__set_autoattach(skeleton->progs.open_quiet_loops, false);
     return loopsnoop_bpf__load(skeleton);
@@ -287,13 +289,13 @@ static int compare_reports(const void *left, const void *right)
     return (a->process_id > b->process_id) - (a->process_id < b->process_id);
 }
 
-int kernel_watch(struct kernel *kernel, pid_t root, struct thread_report **threads, size_t *count,
-                 struct error *error)
+int kernel_watch(struct kernel *kernel, const struct scope *scope, struct thread_report **threads,
+                 size_t *count, struct error *error)
 {
     char *output;
     size_t size;
 
-    kernel->skeleton->bss->root_pid = root;
+    kernel->skeleton->bss->scope = *scope;
     if (visit_tasks(kernel->skeleton->progs.mark_tasks, &output, &size)) {
         free(output);
         return explain_refusal("list the threads", error);

@@ -45,9 +45,9 @@ void kernel_read_reports(struct kernel *kernel);
 /* The total so far. `log`, unless NULL, gets a line for each cause. */
 uint64_t kernel_lost(const struct kernel *kernel, FILE *log);
 
-/* Starts watching a process and its descendants, and lists their threads, process by process. */
-int kernel_watch(struct kernel *kernel, pid_t root, struct thread_report **threads, size_t *count,
-                 struct error *error);
+/* Starts watching the scope, and lists its threads, process by process. */
+int kernel_watch(struct kernel *kernel, const struct scope *scope, struct thread_report **threads,
+                 size_t *count, struct error *error);
 
 void kernel_claim(struct kernel *kernel, uint32_t tid, const struct thread_claims *claims);
 

@@ -10,6 +10,10 @@ struct collector_options {
     double budget; /* a share of each process's time, or BUDGET_OFF */
     bool verbose;
 
+    /* Instead of one process and its descendants: */
+    const char *cgroup; /* its directory */
+    bool everything;    /* in our PID namespace */
+
     /* Intervals always have what needs no uprobe. */
     bool phases;             /* and the pool's times */
     bool phases_from_probes; /* for libloop, instead of its journal */
@@ -31,6 +35,11 @@ struct collector_options {
 static inline uint64_t stall_sample_period(uint64_t threshold)
 {
     return MAX(MIN(threshold / 5, 10 * MILLISECOND), MILLISECOND) * 99 / 100;
+}
+
+static inline bool has_wide_scope(const struct collector_options *options)
+{
+    return options->cgroup || options->everything;
 }
 
 static inline bool wants_stacks(const struct collector_options *options)

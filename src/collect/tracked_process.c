@@ -12,6 +12,9 @@
 #define MAX_EXAMINE_DELAY   (30 * SECOND)
 #define MIN_EXAMINE_SPACING (10 * MILLISECOND)
 
+/* Among all of a host's processes, the many that last no longer are not worth probes. */
+#define WIDE_SCOPE_PROBE_AGE SECOND
+
 struct tracked_process *tracked_process_new(struct watched_process *watched,
                                             const struct collector_options *options, uint64_t now)
 {
@@ -132,6 +135,8 @@ static bool tend_probes(struct tracked_process *process, const struct kernel *ke
         process->unprobed_since = MIN(watched->probes_stopped_at, now);
         return true;
     }
+    if (has_wide_scope(process->options) && now < watched->started_at + WIDE_SCOPE_PROBE_AGE)
+        return false;
     if (!process->probed && !process->probe_failure &&
         program_has_loop_library(&process->program) &&
         budget_allows_attaching(&process->budget, watched->probe_cost_ns))

@@ -29,6 +29,8 @@ struct tracked_process {
     const char *probe_failure;
 
     uint64_t released_at; /* if it is a command that was held before it ran */
+    bool is_adopted;      /* so a later scan of the scope passes it over */
+    bool joined_late;     /* it was moved into the scope as it ran */
     bool had_loop_at_start;
     bool has_shown_loop;
 
