@@ -309,6 +309,7 @@ int loop_request_cancel(struct loop_request *request)
     if (!queued)
         return -EBUSY;
 
+    PROBE(pool_cancel, request->loop, job);
     job->cancelled = true;
     loop__mail_post(request->loop, &job->mail);
     return 0;

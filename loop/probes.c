@@ -26,6 +26,7 @@ DEFINE_PROBE(async_send, (address loop, address async, int merged), loop, async,
 DEFINE_PROBE(pool_submit, (address loop, address request, int slow), loop, request, slow);
 DEFINE_PROBE(pool_begin, (address loop, address request), loop, request);
 DEFINE_PROBE(pool_end, (address loop, address request), loop, request);
+DEFINE_PROBE(pool_cancel, (address loop, address request), loop, request);
 DEFINE_PROBE(drain_begin, (address loop, int queue), loop, queue);
 DEFINE_PROBE(drain_end, (address loop, int queue, uint64_t tasks), loop, queue, tasks);
 DEFINE_PROBE(message_post, (address port, address message), port, message);

@@ -27,9 +27,16 @@
             loop__probe_##name(__VA_ARGS__);                                                       \
     } while (0)
 
+/* The compiler must leave the call as it is: tracers find the arguments in its registers. */
+#if __has_attribute(noipa)
+#define PROBE_FUNCTION __attribute__((visibility("hidden"), noipa))
+#else
+#define PROBE_FUNCTION __attribute__((visibility("hidden"), noinline, used))
+#endif
+
 #define DECLARE_PROBE(name, ...)                                                                   \
     extern volatile unsigned short loop_##name##_semaphore __attribute__((visibility("hidden")));  \
-    void loop__probe_##name(__VA_ARGS__) __attribute__((visibility("hidden"), noinline))
+    void loop__probe_##name(__VA_ARGS__) PROBE_FUNCTION
 
 /* For a file that includes <sys/sdt.h>. The parameters are in parentheses; their names follow. */
 #define DEFINE_PROBE(name, parameters, ...)                                                        \
@@ -60,6 +67,7 @@ DECLARE_PROBE(async_send, const void *loop, const void *async, int merged);
 DECLARE_PROBE(pool_submit, const void *loop, const void *request, int slow);
 DECLARE_PROBE(pool_begin, const void *loop, const void *request);
 DECLARE_PROBE(pool_end, const void *loop, const void *request);
+DECLARE_PROBE(pool_cancel, const void *loop, const void *request);
 DECLARE_PROBE(drain_begin, const void *loop, int queue);
 DECLARE_PROBE(drain_end, const void *loop, int queue, uint64_t tasks);
 DECLARE_PROBE(message_post, const void *port, const void *message);

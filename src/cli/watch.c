@@ -98,7 +98,7 @@ static void deliver(struct session *session, bool is_last)
 
     collector_take(session->collector, &interval, is_last);
     session->watched_ns += interval.duration_ns;
-    session->saw_loop |= interval.loop_count > 0;
+    session->saw_loop |= interval.loop_count || collector_has_sampled_startup(session->collector);
     /* A run with no loop at all ends in an error instead. */
     if (interval.loop_count || !is_last || interval.lost)
         session->sink(session->context, &interval);

@@ -392,6 +392,11 @@ const struct stack *collector_creation(struct collector *collector, pid_t pid, u
     return NULL;
 }
 
+bool collector_has_sampled_startup(const struct collector *collector)
+{
+    return collector->tracking.has_sampled_startup;
+}
+
 bool collector_has_seen_loop(const struct collector *collector)
 {
     return collector->has_seen_loop;

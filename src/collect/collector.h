@@ -39,6 +39,9 @@ const struct stack *collector_creation(struct collector *collector, pid_t pid, u
 
 bool collector_has_seen_loop(const struct collector *collector);
 
+/* A script that ends before its loop begins still has a profile. */
+bool collector_has_sampled_startup(const struct collector *collector);
+
 /* Ends the interval and, unless it is the last, begins the next. The caller clears `interval`. */
 void collector_take(struct collector *collector, struct interval *interval, bool is_last);
 

@@ -114,6 +114,7 @@ static void take_cpu_sample(const struct subject *subject, const struct stack_re
 
     unwind_report(subject, report, &sample.stack);
     sample.phase = phase_of(subject, &sample.stack, report->phase);
+    subject->tracking->has_sampled_startup |= !subject->loop;
     add_to_profile(subject, sample, USE_CPU, sample.ns);
     if (subject->loop) {
         add_to_stretch(subject, &sample, report->report.subject);

@@ -12,6 +12,7 @@ struct tracking {
     struct tracked_process *processes[MAX_SLOTS];
     struct tracked_loop *loops[MAX_SLOTS];
     uint64_t watch_start;
+    bool has_sampled_startup;
 };
 
 /* These return NULL for an id that is stale or 0. */

@@ -1,11 +1,12 @@
 """Helpers for tests that watch a program while it does what it is told."""
 
 import json
+import socket
 from pathlib import Path
 
 import pytest
 
-from harness import LOOPSNOOP, json_lines, loopsnoop
+from harness import LOOPSNOOP, json_lines, loopsnoop, wait_until
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 PYTHON = "/usr/bin/python3"
@@ -25,6 +26,18 @@ def start_actor(spawn, *command):
 def ask(actor, line):
     actor.send(line)
     return actor.stdout.json()
+
+
+def start_redis(spawn, folder):
+    """It listens on the socket `redis` in this folder."""
+    return spawn(*FAVOURED, "redis-server", "--port", "0", "--unixsocket", folder / "redis",
+                 "--enable-debug-command", "yes", "--save", "", cwd=folder)
+
+
+def connect(path):
+    client = socket.socket(socket.AF_UNIX)
+    wait_until(lambda: client.connect_ex(str(path)) == 0)
+    return client
 
 
 class Watch:

@@ -2,26 +2,20 @@
 
 import http.client
 import resource
-import socket
 import time
 
 import pytest
 
 from harness import BUILD, MS, json_lines, loopsnoop, wait_until
 from observing import (
-    FAVOURED, PHASES, PROGRAMS, PYTHON, Watch, ask, only_loop, start_actor, stat, within,
+    PHASES, PROGRAMS, PYTHON, Watch, ask, connect, only_loop, start_actor, start_redis, stat,
+    within,
 )
 
 
 def pollers(*arguments):
     report, (truth,) = stat("--every-loop", "--", PYTHON, PROGRAMS / "pollers.py", *arguments)
     return report["loops"], truth
-
-
-def connect(path):
-    client = socket.socket(socket.AF_UNIX)
-    wait_until(lambda: client.connect_ex(str(path)) == 0)
-    return client
 
 
 @pytest.fixture(params=["asyncio", "uvloop"])
@@ -80,8 +74,7 @@ def test_neovim(spawn, tmp_path):
 
 
 def test_redis(spawn, tmp_path):
-    redis = spawn(*FAVOURED, "redis-server", "--port", "0", "--unixsocket", tmp_path / "redis",
-                  "--enable-debug-command", "yes", "--save", "", cwd=tmp_path)
+    redis = start_redis(spawn, tmp_path)
     with connect(tmp_path / "redis") as client:
         watch = Watch(spawn, redis.pid)
         start = time.monotonic_ns()

@@ -4,6 +4,7 @@
  * report, and starts when its input ends.
  */
 #include <loop.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -11,7 +12,8 @@
 static struct loop_runtime runtime;
 static struct loop_timer timer;
 static struct loop_async async;
-static struct loop_work work;
+static struct loop_work work, slow[3];
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
 static struct loop_task ticks[2], microtask;
 static struct loop_worker worker;
 static struct loop_message message;
@@ -36,6 +38,25 @@ static void on_work(struct loop_work *job)
 {
 }
 
+static void on_slow_work(struct loop_work *job)
+{
+    pthread_mutex_lock(&gate);
+    pthread_mutex_unlock(&gate);
+}
+
+/* Slow work gets two of the four threads, so the third job is still queued. */
+static int cancel_a_job(struct loop *loop)
+{
+    int status = 0;
+
+    pthread_mutex_lock(&gate);
+    for (int i = 0; i < 3; i++)
+        status |= loop_work_submit_slow(loop, &slow[i], on_slow_work, NULL);
+    status |= loop_request_cancel(&slow[2].request);
+    pthread_mutex_unlock(&gate);
+    return status;
+}
+
 static void worker_main(struct loop_runtime *own, struct loop_port *port)
 {
 }
@@ -49,7 +70,7 @@ static int start(struct loop *loop)
     loop_async_send(&async);
     loop_async_send(&async);
     loop_port_post(&worker.port, &message);
-    return 0;
+    return cancel_a_job(loop);
 }
 
 #define NAME(object) printf("%s=%lu ", #object, (unsigned long)&(object))
@@ -61,6 +82,7 @@ int main(void)
     NAME(on_timer);
     NAME(async);
     NAME(work);
+    NAME(slow[2]);
     NAME(worker.port);
     NAME(message);
     puts("");

@@ -82,6 +82,7 @@ def test_each_probe_fires_with_its_arguments(spawn, build):
         ("pool_submit", loop, work, 0),
         ("pool_begin", loop, work),
         ("pool_end", loop, work),
+        ("pool_cancel", loop, at["slow[2]"]),
         ("request_end", loop, work, WORK_REQUEST, 0),
         ("drain_begin", loop, 0),
         ("drain_end", loop, 0, 2),

@@ -1,5 +1,8 @@
 DEMO_OBJECTS := $(call loop_objects,plain,$(wildcard tools/demo/*.c))
 
+# So that each callback is on the stacks that the demo is for.
+$(DEMO_OBJECTS): LOOP_CFLAGS += -fno-optimize-sibling-calls
+
 build/loop-demo: $(DEMO_OBJECTS) build/libloop.a
 build/tests/loop-demo-poll: $(DEMO_OBJECTS) build/tests/libloop-poll.a
 build/loop-demo build/tests/loop-demo-poll:

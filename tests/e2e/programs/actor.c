@@ -98,9 +98,11 @@ static void obey(const char *command)
         pthread_create(&sender, NULL, send_async, NULL);
         pthread_join(sender, NULL);
         block(argument_ms);
-    } else if (!strcmp(command, "queue")) {
+    } else if (!strcmp(command, "queue") || !strcmp(command, "cancel")) {
         for (outstanding = 0; outstanding < 2; outstanding++)
             loop_work_submit(&loop, &jobs[outstanding], run_job, on_job_done);
+        if (!strcmp(command, "cancel"))
+            loop_request_cancel(&jobs[1].request);
     } else {
         say(block(argument_ms));
         exit(0);

@@ -1,0 +1,344 @@
+"""stalls, against programs whose faults are known and which time themselves."""
+
+import os
+import re
+import signal
+import uuid
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, LOOPSNOOP, MS, json_lines, loopsnoop, wait_until
+from observing import FAVOURED, PROGRAMS, PYTHON, ask, connect, start_actor, start_redis, within
+
+CASES = PROGRAMS / "stalls"
+KINDS = CASES / "kinds.js"
+
+
+class Stalls:
+    def __init__(self, spawn, pid, *options):
+        self.child = spawn(*FAVOURED, LOOPSNOOP, "stalls", "-v", "--json", "-p", pid, *options)
+        self.child.stderr.expect("Watching process")
+
+    def next(self, wanted=lambda stall: True):
+        return wait_until(lambda: wanted(stall := self.child.stdout.json()) and stall)
+
+    def finish(self):
+        assert self.child.interrupt() == 0
+        return json_lines(self.child.stdout.rest())
+
+
+def share_with(stall, function):
+    """The share of the stall whose stacks pass through a function."""
+    return sum(stack["ns"] for stack in stall["stacks"]
+               if any(function in (frame["function"] or "") for frame in stack["frames"])
+               ) / sum(stack["ns"] for stack in stall["stacks"])
+
+
+def line_of(program, text):
+    lines = program.read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def assert_adds_up(stall):
+    assert stall["cpu_ns"] + stall["sleep_ns"] + stall["runqueue_ns"] == stall["duration_ns"]
+    assert sum(stack["ns"] for stack in stall["stacks"]) == stall["duration_ns"]
+
+
+def start_case(spawn, node, name, tmp_path, favoured=FAVOURED):
+    """Returns the watch, and a function that gives the lengths of the program's stalls."""
+    truth = tmp_path / "truth"
+    case = spawn(*favoured, node, CASES / name,
+                 env={**os.environ, "TRUTH": str(truth), "FACTS": str(tmp_path / "facts")})
+    case.stdout.expect("ready")
+    return Stalls(spawn, case.pid), lambda: [float(ms) * MS for ms in truth.read_text().split()]
+
+
+@pytest.mark.needs_symbols
+@pytest.mark.parametrize("name, culprit, source, state, phase, phrases", [
+    ("regex.js", "validateDisplayName", ".test(name)", "cpu_ns", "poll", ["/^([a-z]+ ?)+$/"]),
+    ("pbkdf2-sync.js", "hashApiKey", "return crypto", "cpu_ns", "poll", ["pbkdf2Sync"]),
+    ("exec-sync.js", "readGitRevision", "return cp", "sleep_ns", "timers", ["`sleep 0.25`"]),
+    ("microtask-flood.js", "drainImportQueue", "for (let id", "cpu_ns", "timers", ["microtasks"]),
+])
+def test_known_faults(spawn, node, tmp_path, name, culprit, source, state, phase, phrases):
+    watch, truths = start_case(spawn, node, name, tmp_path)
+    watch.next(lambda stall: not stall["ongoing"])  # the first also loads and compiles code
+    stall = watch.next(lambda stall: not stall["ongoing"])
+
+    assert any(stall["duration_ns"] == within(truth, 0.05) for truth in truths())
+    assert stall["culprit"]["function"] == culprit
+    assert stall["culprit"]["file"] == str(CASES / name)
+    assert stall["culprit"]["line"] == line_of(CASES / name, source)
+    assert (stall["kind"], stall["phase"]) == ("loop", phase)
+    assert stall[state] > (stall["duration_ns"] - stall["runqueue_ns"]) * 0.8
+    assert all(phrase in stall["summary"] for phrase in [culprit, *phrases])
+    assert "decoy" not in stall["summary"]
+    assert_adds_up(stall)
+
+
+def test_a_noisy_neighbour_is_blamed_and_the_code_is_not(spawn, node, tmp_path):
+    watch, truths = start_case(spawn, node, "noisy-neighbour.js", tmp_path, favoured=())
+    stall = watch.next(lambda stall: "sha256sum" in stall["summary"]
+                       and share_with(stall, "renderStatusPage") > 0.5 and not stall["ongoing"])
+    cpu = re.search(r"cpu=(\d+)", (tmp_path / "facts").read_text()).group(1)
+
+    assert "machine is at fault" in stall["summary"] and f"CPU {cpu}" in stall["summary"]
+    assert stall["culprit"] is None and "renderStatusPage" not in stall["summary"]
+    assert stall["cpu_ns"] < 30 * MS < stall["runqueue_ns"]
+    assert_adds_up(stall)
+
+
+@pytest.mark.needs_symbols
+def test_a_full_pool_names_what_filled_it(spawn, node, tmp_path):
+    watch, _ = start_case(spawn, node, "threadpool-saturation.js", tmp_path)
+    stall = watch.next(lambda stall: stall["kind"] == "pool" and not stall["ongoing"]
+                       and stall["delayed_jobs"] > 4)
+    facts = tmp_path / "facts"
+    waits = wait_until(lambda: facts.exists() and re.findall(r"=(\d+)", facts.read_text()))
+
+    assert stall["culprit"]["function"] == "hashPasswordBatch" and "pbkdf2" in stall["summary"]
+    assert stall["busy_threads"] == 4
+    assert share_with(stall, "loadStaticAsset") < 0.05
+    # The program's figure also holds the job itself, and the wait for its callback.
+    assert any(stall["duration_ns"] == pytest.approx(int(ms) * MS, rel=0.05, abs=20 * MS)
+               for ms in waits)
+
+
+@pytest.fixture
+def kinds(spawn, node):
+    return start_actor(spawn, node, KINDS)
+
+
+@pytest.fixture
+def any_kinds(spawn, any_node):
+    return start_actor(spawn, any_node, KINDS)
+
+
+def stall_of(spawn, actor, command):
+    watch = Stalls(spawn, actor.pid)
+    truth = ask(actor, command)
+    stall = watch.next(lambda stall: not stall["ongoing"])
+    assert stall["duration_ns"] == within(truth, 0.05)
+    assert_adds_up(stall)
+    return stall
+
+
+def test_json_parse(spawn, kinds):
+    stall = stall_of(spawn, kinds, "json 400")
+
+    assert "JSON.parse" in stall["summary"]
+    assert stall["culprit"]["line"] == line_of(KINDS, "// line: parseCatalogue")
+
+
+def test_optimised_and_inlined_code(spawn, kinds):
+    ask(kinds, "compute 300")
+    stall = stall_of(spawn, kinds, "compute 400")
+    lines = {frame["line"] for stack in stall["stacks"] for frame in stack["frames"]
+             if frame["function"] == "checksum"}
+
+    assert stall["culprit"]["function"] in ("checksum", "mixBits")
+    assert share_with(stall, "checksum") > 0.9 and share_with(stall, "repeatFor") > 0.9
+    assert line_of(KINDS, "// line: checksum") in lines
+    assert stall["gc_ns"] < stall["cpu_ns"] / 5
+
+
+def test_garbage_collection_is_set_apart(spawn, kinds):
+    stall = stall_of(spawn, kinds, "garbage 700")
+    assert stall["cpu_ns"] / 20 < stall["gc_ns"] < stall["cpu_ns"]
+
+
+@pytest.mark.needs_symbols
+def test_a_deep_stack_still_has_its_phase(spawn, any_kinds):
+    assert stall_of(spawn, any_kinds, "deep 300")["phase"] == "check"
+
+
+def test_cpu_and_sleep_are_weighted_by_time(spawn, kinds):
+    stall = stall_of(spawn, kinds, "mixed 200")
+
+    assert stall["sleep_ns"] == within(400 * MS, 0.1)
+    assert share_with(stall, "execFileSync") == pytest.approx(2 / 3, abs=0.1)
+
+
+def test_a_lock(spawn, kinds):
+    stall = stall_of(spawn, kinds, "waitForLock 300")
+    assert (stall["syscall"], stall["culprit"]["function"]) == ("futex", "waitForLock")
+
+
+def test_a_stall_that_goes_on_is_reported_at_doubling_intervals(spawn, any_kinds, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    watch = Stalls(spawn, any_kinds.pid)
+    any_kinds.send(f"readFifo {tmp_path}/fifo")
+    first, second = watch.next(), watch.next()
+    (tmp_path / "fifo").write_text("")
+    last = watch.next()
+
+    assert [stall["ongoing"] for stall in (first, second, last)] == [True, True, False]
+    assert [stall["duration_ns"] // (1000 * MS) for stall in (first, second)] == [1, 2]
+    assert (first["syscall"], first["waits_on"]) == ("openat", f"{tmp_path}/fifo")
+    assert first["culprit"]["line"] == line_of(KINDS, "// line: readFifo")
+    assert last["duration_ns"] == within(any_kinds.stdout.json(), 0.05)
+
+
+def test_a_loop_that_froze_before_attach(kinds):
+    assert ask(kinds, "freeze") == "frozen"
+    (stall,) = json_lines(loopsnoop("stalls", "--json", "-p", kinds.pid, "-d", "400ms").stdout)
+
+    assert stall["ongoing"] and stall["lower_bound"]
+    assert share_with(stall, "freeze") > 0.9
+
+
+def test_a_worker(spawn, kinds):
+    watch = Stalls(spawn, kinds.pid)
+    ask(kinds, "worker 400")
+    tid = kinds.stdout.json()
+    stall = watch.next(lambda stall: stall["duration_ns"] >= 400 * MS)
+
+    assert (stall["pid"], stall["tid"]) == (kinds.pid, tid)
+    assert share_with(stall, "resizeImage") > 0.8
+
+
+@pytest.mark.needs_symbols
+def test_a_phase_that_no_probe_could_see(spawn, kinds):
+    watch = Stalls(spawn, kinds.pid)
+    ask(kinds, "closing 300")
+    assert watch.next(lambda stall: share_with(stall, "onClosed") > 0.5)["phase"] == "closing"
+
+
+@pytest.mark.needs_symbols
+def test_a_pool_that_is_stuck(spawn, any_kinds, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    watch = Stalls(spawn, any_kinds.pid)
+    ask(any_kinds, f"openFifos {tmp_path}/fifo")
+    stall = watch.next(lambda stall: stall["kind"] == "pool")
+
+    assert (stall["ongoing"], stall["busy_threads"], stall["delayed_jobs"]) == (True, 4, 1)
+    assert stall["culprit"]["function"] == "openFifos"
+
+
+def test_a_flood_is_limited_and_counted(spawn, any_kinds):
+    watch = Stalls(spawn, any_kinds.pid, "--over", "2ms")
+    ask(any_kinds, "flood 3")
+    shown = [watch.next() for _ in range(50)]
+    watch.finish()
+
+    assert not any(stall["left_out"] for stall in shown[:40])
+    assert sum(stall["left_out"] for stall in shown) > 50
+    assert "came too fast" in watch.child.stderr.rest()
+
+
+def process_state(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def test_no_stall_when_idle_healthy_or_stopped(spawn, any_kinds):
+    watch = Stalls(spawn, any_kinds.pid, "--over", "150ms")
+    clock = start_actor(spawn, BUILD / "tests/actor")
+    ask(any_kinds, "flood 1")
+    os.kill(any_kinds.pid, signal.SIGSTOP)
+    wait_until(lambda: process_state(any_kinds.pid) == "T")
+    ask(clock, "block 400")
+    os.kill(any_kinds.pid, signal.SIGCONT)
+    ask(any_kinds, "compute 1")
+
+    assert watch.finish() == []
+
+
+@pytest.fixture
+def cpu_limited():
+    """A cgroup that has a tenth of a CPU. Yields the file that takes its processes."""
+    version_1 = Path("/sys/fs/cgroup/cpu")
+    cgroup = (version_1 if version_1.is_dir() else version_1.parent) / f"test-{uuid.uuid4()}"
+    cgroup.mkdir()
+    (cgroup / ("cpu.cfs_quota_us" if version_1.is_dir() else "cpu.max")).write_text("10000")
+    yield cgroup / "cgroup.procs"
+    wait_until(lambda: not (cgroup / "cgroup.procs").read_text())
+    cgroup.rmdir()
+
+
+def test_a_cpu_limit_is_blamed(cpu_limited, spawn, any_kinds):
+    ask(any_kinds, "compute 100")
+    cpu_limited.write_text(str(any_kinds.pid))
+    watch = Stalls(spawn, any_kinds.pid)
+    ask(any_kinds, "flood 30")
+    stall = watch.next(lambda stall: "machine is at fault" in stall["summary"])
+
+    assert "CPU limit of its cgroup" in stall["summary"]
+    assert stall["throttled_ns"] > stall["duration_ns"] / 2
+
+
+def test_a_short_lived_process_has_names(node, tmp_path):
+    (tmp_path / "once.js").write_text(
+        "setImmediate(function lastWords() {"
+        "  for (const end = Date.now() + 120; Date.now() < end;);"
+        "  process.exit(); })")
+    run = loopsnoop("stalls", "--json", "--", "sh", "-c", f"{node} {tmp_path}/once.js; true")
+
+    assert "lastWords" in [stall["culprit"] and stall["culprit"]["function"]
+                           for stall in json_lines(run.stdout)]
+
+
+def test_libloop(spawn):
+    server = spawn(*FAVOURED, BUILD / "loop-demo", "server")
+    server.stderr.expect("serving")
+    stall = Stalls(spawn, server.pid).next(lambda stall: stall["duration_ns"] > 79 * MS)
+
+    assert (stall["runtime"], stall["phase"], stall["gc_ns"]) == ("libloop", "timers", None)
+    assert share_with(stall, "rebuild_index") > 0.8
+
+
+@pytest.mark.parametrize("program", ["actor", "actor-poll"])
+def test_libloop_asleep_and_its_pool(spawn, program):
+    actor = start_actor(spawn, BUILD / "tests" / program)
+    stall = stall_of(spawn, actor, "block 300")
+    assert (stall["phase"], stall["syscall"]) == ("poll", "clock_nanosleep")
+    assert stall["culprit"]["function"] == "block"
+
+    watch = Stalls(spawn, actor.pid)
+    truth = ask(actor, "queue 300")
+    stall = watch.next()
+    assert (stall["kind"], stall["culprit"]["function"]) == ("pool", "obey")
+    assert stall["duration_ns"] == within(truth, 0.05)
+
+    ask(actor, "cancel 300")
+    assert watch.finish() == []
+
+
+def test_stripped_libuv(spawn):
+    actor = start_actor(spawn, PYTHON, PROGRAMS / "actor.py", "uvloop")
+    stall = stall_of(spawn, actor, "block 300")
+
+    assert (stall["runtime"], stall["phase"]) == ("libuv", None)
+    assert share_with(stall, "uv_run") > 0.9 and stall["syscall"] == "clock_nanosleep"
+
+
+def test_redis(spawn, tmp_path):
+    redis = start_redis(spawn, tmp_path)
+    with connect(tmp_path / "redis") as client:
+        watch = Stalls(spawn, redis.pid)
+        client.sendall(b"DEBUG SLEEP 0.3\r\n")
+        stall = watch.next()
+
+    assert stall["sleep_ns"] == within(300 * MS, 0.05)
+    assert stall["culprit"]["function"] == "debugCommand"
+
+
+def test_go_is_refused_with_the_reason(spawn):
+    go = start_actor(spawn, BUILD / "tests/sleeper")
+    run = loopsnoop("stalls", "-p", go.pid, "-d", "300ms")
+
+    assert (run.returncode, run.stdout) == (3, "") and "take turns" in run.stderr
+
+
+def test_the_text_ends_with_the_culprits_ranked(spawn, any_kinds):
+    tracer = spawn(LOOPSNOOP, "stalls", "-v", "-p", any_kinds.pid)
+    tracer.stderr.expect("Watching process")
+    for command in ["waitForLock 300", "json 200", "waitForLock 300"]:
+        ask(any_kinds, command)
+        tracer.stdout.expect(" stalled for ")
+    tracer.interrupt()
+    tracer.stdout.expect("by culprit")
+    _, first, second = tracer.stdout.rest().splitlines()
+
+    assert re.match(r" +6\d\d ms +2 +3\d\d ms +waitForLock \(.*kinds.js:\d+\)", first)
+    assert "parseCatalogue" in second
