@@ -104,6 +104,11 @@ struct loop_key {
     __u64 fd_or_poller;
 };
 
+struct handle_key {
+    __u64 process_id;
+    __u64 address;
+};
+
 struct job_key {
     __u32 process_id;
     __u32 probe_generation;
@@ -212,7 +217,7 @@ struct activity {
 /* These have a ring of their own, so that they cannot crowd out a `struct event`. */
 enum report_kind {
     REPORT_SAMPLE,        /* a stack_report; the subject is the start of the stretch */
-    REPORT_CREATION,      /* a stack_report; the subject is a handle or request */
+    REPORT_CREATION,      /* a stack_report; the subject is a handle */
     REPORT_JOB_SUBMITTED, /* a stack_report; the subject is the job, as for the next two */
     REPORT_JOB_STARTED,   /* a job_report */
     REPORT_JOB_ENDED,     /* a job_report */

@@ -2,6 +2,22 @@
 /* Every uprobe comes here. Its cookie says what it means. */
 #include "pool.h"
 
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1);
+    __type(key, struct handle_key);
+    __type(value, __u64); /* the time */
+} missed_creations SEC(".maps");
+
+static __always_inline void on_creation(struct thread *thread, __u64 handle)
+{
+    struct handle_key key = {thread->process_id, handle};
+    __u64 now = bpf_ktime_get_ns();
+
+    if (!report_stack(REPORT_CREATION, 0, handle))
+        bpf_map_update_elem(&missed_creations, &key, &now, BPF_ANY);
+}
+
 /* Charges a hit to the budget. Returns the probe generation, or 0 if the hit is to be ignored. */
 static __always_inline __u32 charge_hit(__u32 process_id, __u64 cost_ns)
 {
@@ -80,7 +96,7 @@ static __always_inline void on_hit(struct pt_regs *ctx, bool with_stacks)
 
     if (site == PROBE_CREATION) {
         if (with_stacks)
-            report_stack(REPORT_CREATION, 0, second);
+            on_creation(thread, second);
     } else if (site > PROBE_UV_QUEUE_WORK) {
         on_job_site(thread, site, generation, first, second);
     } else {

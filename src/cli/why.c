@@ -15,6 +15,8 @@
 /* The command outlived its time. */
 #define STATUS_HUNG 1
 
+#define COLLECT_EVERY_MS 10
+
 static bool list_all;
 
 static int set_all(struct options *options, const char *value, struct error *error)
@@ -35,7 +37,8 @@ static const struct option_spec after_option = {
     0,        "after", required_argument, " TIME", "the same as -d: the time that it has to exit",
     set_after};
 
-static int report(const struct options *options, pid_t pid, struct output *output)
+static int report(const struct options *options, pid_t pid, struct collector *collector,
+                  struct output *output)
 {
     struct why_text_options text = {.all = list_all, .color = output_wants_color(output)};
     struct explanation explanation;
@@ -43,6 +46,8 @@ static int report(const struct options *options, pid_t pid, struct output *outpu
 
     if (explain(pid, &explanation, &error))
         return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
+    if (collector)
+        collector_add_creations(collector, &explanation);
     if (options->json)
         why_json_write(output_begin(output), &explanation);
     else
@@ -53,19 +58,22 @@ static int report(const struct options *options, pid_t pid, struct output *outpu
 }
 
 /* Returns whether the process exited before its time was up, or we were interrupted. */
-static bool exits_in_time(int pidfd, int signals, uint64_t duration)
+static bool exits_in_time(int pidfd, int signals, uint64_t duration, struct collector *collector)
 {
     struct itimerspec time = {.it_value = {duration / SECOND, duration % SECOND}};
     struct pollfd fds[] = {
         {.fd = pidfd, .events = POLLIN},
         {.fd = signals, .events = POLLIN},
         {.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), .events = POLLIN},
+        {.fd = collector ? collector_fd(collector) : -1, .events = POLLIN},
     };
 
     timerfd_settime(fds[2].fd, 0, &time, NULL);
-    do
-        poll(fds, ARRAY_SIZE(fds), -1);
-    while (!fds[0].revents && !fds[2].revents && !signals_ask_to_stop(signals));
+    do {
+        if (collector)
+            collector_work(collector);
+        poll(fds, ARRAY_SIZE(fds), collector ? COLLECT_EVERY_MS : -1);
+    } while (!fds[0].revents && !fds[2].revents && !signals_ask_to_stop(signals));
     close(fds[2].fd);
     return fds[0].revents;
 }
@@ -89,16 +97,18 @@ static int explain_running(const struct options *options, struct output *output)
         int pidfd = process_attach(options->pid, &error);
         if (pidfd < 0)
             return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
-        bool exited = exits_in_time(pidfd, signals_catch(), options->duration);
+        bool exited = exits_in_time(pidfd, signals_catch(), options->duration, NULL);
         close(pidfd);
         if (exited)
             return report_exit(options, output,
                                complain(STATUS_OK, "process %d exited by itself", options->pid));
     }
-    return report(options, options->pid, output);
+    return report(options, options->pid, NULL, output);
 }
 
-static int explain_command(const struct options *options, struct output *output)
+/* `collector` is NULL where BPF is not allowed. All but the creation sites is known without it. */
+static int run_command(const struct options *options, struct collector *collector,
+                       struct output *output)
 {
     int signals = signals_catch();
     struct launch launch;
@@ -107,21 +117,38 @@ static int explain_command(const struct options *options, struct output *output)
     if (launch_fork(&launch, options->command, &error))
         return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     int pidfd = process_attach(launch.pid, &error);
-    if (pidfd < 0 || launch_exec(&launch, &error)) {
+    if (pidfd < 0 || (collector && collector_watch(collector, launch.pid, &error)) ||
+        launch_exec(&launch, &error)) {
         launch_end(&launch);
         return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     }
+    if (collector && launch.held)
+        collector_prepare_command(collector);
     launch_release(&launch);
 
-    exits_in_time(pidfd, signals, options->duration);
+    exits_in_time(pidfd, signals, options->duration, collector);
     close(pidfd);
     if (launch_reap(&launch))
         return report_exit(options, output, launch.status);
 
     complain(STATUS_HUNG, "%s has not exited, and is ended after this report", options->command[0]);
-    report(options, launch.pid, output);
+    report(options, launch.pid, collector, output);
     launch_end(&launch);
     return STATUS_HUNG;
+}
+
+static int explain_command(const struct options *options, struct output *output)
+{
+    struct collector_options wanted = {.budget = BUDGET_OFF, .creations = true};
+    struct error error;
+    struct collector *collector = collector_open(&wanted, &error);
+    int status = run_command(options, collector, output);
+
+    if (collector)
+        collector_close(collector);
+    else if (status == STATUS_HUNG)
+        complain(status, "where each thing was created is unknown, as %s", error.text);
+    return status;
 }
 
 static int run(const struct options *options)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "collect/creations.h"
 #include "collect/describe.h"
 #include "collect/sampling.h"
 #include "runtime/discover.h"
@@ -381,15 +382,10 @@ uint64_t collector_work(struct collector *collector)
     return period ? MIN(collector->tend_at, collector->tick_at) : collector->tend_at;
 }
 
-const struct stack *collector_creation(struct collector *collector, pid_t pid, uint64_t handle)
+void collector_add_creations(struct collector *collector, struct explanation *explanation)
 {
-    struct tracked_process *process;
-
     kernel_read_reports(&collector->tracking.kernel);
-    LIST_FOREACH(process, &collector->tracking.process_list, others)
-        if ((pid_t)process->watched->pid == pid)
-            return lookup_get(&process->creations, handle);
-    return NULL;
+    creations_add_to(&collector->tracking, explanation);
 }
 
 bool collector_has_sampled_startup(const struct collector *collector)

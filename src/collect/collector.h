@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "collect/options.h"
+#include "model/explanation.h"
 
 struct collector;
 
@@ -34,8 +35,8 @@ uint64_t collector_now(const struct collector *collector);
 int collector_fd(const struct collector *collector);
 uint64_t collector_work(struct collector *collector);
 
-/* The stack that made a handle, if `creations` was asked for and it was seen; or else NULL. */
-const struct stack *collector_creation(struct collector *collector, pid_t pid, uint64_t handle);
+/* Gives holders the stacks that made them, if `creations` was asked for. */
+void collector_add_creations(struct collector *collector, struct explanation *explanation);
 
 bool collector_has_seen_loop(const struct collector *collector);
 

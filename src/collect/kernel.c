@@ -26,8 +26,9 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #endif
 #include "loopsnoop.skel.h"
 
-#define MIN_ROWS_PER_BANK 8192
-#define ROWS_PER_CPU      512
+#define MIN_ROWS_PER_BANK    8192
+#define MAX_MISSED_CREATIONS (1 << 18)
+#define ROWS_PER_CPU         512
 
 /* The ring of stacks grows with the number of CPUs as the banks do, from 8 MB. */
 #define REPORT_BYTES_PER_ROW 1024
@@ -91,6 +92,8 @@ static int load(struct kernel *kernel, const struct collector_options *options)
     kernel->skeleton = skeleton;
     kernel->settings = skeleton->rodata->settings = choose_settings(options);
     bpf_map__set_max_entries(skeleton->maps.rows, 2 * kernel->settings.rows_per_bank);
+    if (options->creations)
+        bpf_map__set_max_entries(skeleton->maps.missed_creations, MAX_MISSED_CREATIONS);
     if (stacks) {
         bpf_map__set_max_entries(skeleton->maps.activities, MAX_SLOTS);
         bpf_map__set_max_entries(skeleton->maps.reports,
@@ -391,6 +394,16 @@ void kernel_free_process(struct kernel *kernel, struct watched_process *process)
 
     memset(process, 0, sizeof(*process));
     free_id(kernel->skeleton->maps.freed_processes, id);
+}
+
+uint64_t kernel_creation_missed_at(const struct kernel *kernel, uint32_t process_id,
+                                   uint64_t address)
+{
+    struct handle_key key = {process_id, address};
+    uint64_t missed_at = 0;
+
+    bpf_map_lookup_elem(bpf_map__fd(kernel->skeleton->maps.missed_creations), &key, &missed_at);
+    return missed_at;
 }
 
 void kernel_forget_stale_jobs(struct kernel *kernel)

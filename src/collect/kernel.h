@@ -70,6 +70,10 @@ struct loop_state kernel_loop_state(const struct kernel *kernel, const struct wa
 void kernel_free_loop(struct kernel *kernel, struct watched_loop *loop);
 void kernel_free_process(struct kernel *kernel, struct watched_process *process);
 
+/* When a handle was last made at this address with no room for its stack; or 0. */
+uint64_t kernel_creation_missed_at(const struct kernel *kernel, uint32_t process_id,
+                                   uint64_t address);
+
 /* Drops the pool jobs whose start can no longer be seen, because their probes have gone. */
 void kernel_forget_stale_jobs(struct kernel *kernel);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "collect/creations.h"
 #include "collect/describe.h"
 #include "runtime/runtime.h"
 #include "target/process.h"
@@ -225,18 +226,6 @@ static void take_stall(const struct subject *subject, const struct stall_report 
     send_loop_stall(subject, &stall, report->report.subject);
 }
 
-static void take_creation(const struct subject *subject, const struct stack_report *report)
-{
-    struct stack *stack = lookup_get(&subject->process->creations, report->report.subject);
-
-    if (!stack) {
-        stack = allocate(1, sizeof(*stack));
-        lookup_put(&subject->process->creations, report->report.subject, stack);
-    }
-    stack_clear(stack);
-    unwind_report(subject, report, stack);
-}
-
 void sampling_take_report(struct tracking *tracking, const struct report *report)
 {
     /* BPF announces a process or a loop before it reports on it, but in the other ring. */
@@ -258,7 +247,8 @@ void sampling_take_report(struct tracking *tracking, const struct report *report
             take_stall(&subject, (const struct stall_report *)report);
         break;
     case REPORT_CREATION:
-        take_creation(&subject, (const struct stack_report *)report);
+        unwind_report(&subject, (const struct stack_report *)report,
+                      creations_renew(&subject.process->creations, report->subject, report->at));
         break;
     case REPORT_JOB_SUBMITTED:
         backlog_job_submitted(&subject.process->backlog, (const struct stack_report *)report);

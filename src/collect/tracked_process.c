@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collect/creations.h"
+
 /*
  * A process is examined when it opens a loop. A libloop that uses poll(2) is silent until it has
  * probes, so any process that lasts is also examined from time to time.
@@ -36,15 +38,9 @@ void tracked_process_let_go(struct tracked_process *process)
     program_close_files(&process->program);
 }
 
-static void free_stack(void *stack)
-{
-    stack_clear(stack);
-    free(stack);
-}
-
 void tracked_process_free(struct tracked_process *process)
 {
-    lookup_clear(&process->creations, free_stack);
+    creations_clear(&process->creations);
     backlog_clear(&process->backlog);
     stack_reader_close(process->stacks);
     tracked_process_let_go(process);

@@ -38,7 +38,7 @@ struct tracked_process {
     struct stack_reader *stacks;
     bool stacks_are_warm;
     struct backlog backlog;
-    struct lookup creations; /* a stack for each handle's address */
+    struct lookup creations;
 };
 
 struct tracked_process *tracked_process_new(struct watched_process *watched,

@@ -36,9 +36,7 @@ static struct sample *add_distinct(struct profile *profile, const struct sample 
 
     *copy = *sample;
     copy->ns = 0;
-    copy->stack = (struct stack){.truncated = sample->stack.truncated};
-    for (size_t i = 0; i < sample->stack.count; i++)
-        stack_push(&copy->stack, sample->stack.frames[i]);
+    copy->stack = stack_copy(&sample->stack);
     profile->samples = grow(profile->samples, profile->count, sizeof(struct sample *));
     profile->samples[profile->count++] = copy;
     lookup_put(&profile->index, hash_sample(copy), copy);

@@ -13,6 +13,15 @@ void stack_push(struct stack *stack, struct frame frame)
     stack->frames[stack->count++] = frame;
 }
 
+struct stack stack_copy(const struct stack *stack)
+{
+    struct stack copy = {.truncated = stack->truncated};
+
+    for (size_t i = 0; i < stack->count; i++)
+        stack_push(&copy, stack->frames[i]);
+    return copy;
+}
+
 void stack_clear(struct stack *stack)
 {
     free(stack->frames);

@@ -33,6 +33,7 @@ struct stack {
 };
 
 void stack_push(struct stack *stack, struct frame frame);
+struct stack stack_copy(const struct stack *stack);
 void stack_clear(struct stack *stack);
 
 bool frame_equals(const struct frame *a, const struct frame *b);

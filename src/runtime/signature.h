@@ -43,7 +43,7 @@ enum probe_site {
     PROBE_LOOP_JOB_START,               /* (loop, job), as are the next two */
     PROBE_LOOP_JOB_END,
     PROBE_LOOP_JOB_CANCEL,
-    PROBE_CREATION, /* (loop, handle or request) */
+    PROBE_CREATION, /* (loop, handle) */
     PROBE_LOOP_PHASE,
     PROBE_LOOP_RUN_END,
     PROBE_LOOP_JOURNAL,

@@ -1,0 +1,57 @@
+"""`why --after` says where each holder was made."""
+
+import json
+
+import pytest
+
+from harness import BUILD, loopsnoop
+from observing import FAVOURED, PROGRAMS
+
+
+def holders_of(*command, after="1500ms", via=FAVOURED):
+    run = loopsnoop("why", "--json", "--all", "--after", after, "--", *command, via=via)
+    assert run.returncode == 1, run.stderr
+    processes = json.loads(run.stdout.splitlines()[-1])["processes"]
+    return [holder for process in processes for loop in process["loops"]
+            for holder in loop["holders"]], run.stderr
+
+
+def makers(holder):
+    return [frame["function"] for frame in holder["created_at"] or []]
+
+
+@pytest.mark.parametrize("program, maker", [
+    ("child-process.js", "launchPreviewBrowser"),
+    ("fs-watch.js", "watchTemplateDirectory"),
+    ("grandchild-pipe.js", "runLintStep"),
+])
+def test_node(node, program, maker, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    holders, _ = holders_of(node, PROGRAMS / "why" / program)
+    assert maker in makers(holders[0])
+
+
+def test_libloop():
+    holders, _ = holders_of(BUILD / "loop-demo", "leak", after="500ms")
+    assert any({"open_session_store", "main"} <= set(makers(holder)) for holder in holders)
+
+
+def test_a_flood_of_handles_gives_no_wrong_name(any_node):
+    script = """
+    const { MessageChannel } = require('worker_threads');
+    function discarded() { new MessageChannel().port1.close(); }
+    function kept() { new MessageChannel().port1.on('message', () => {}); }
+    for (let i = 0; i < 100; i++) discarded();
+    setTimeout(() => { for (let i = 0; i < 3000; i++) kept(); }, 300);"""
+    holders, _ = holders_of(any_node, "-e", script, after="2s")
+    named = [makers(holder) for holder in holders if holder["created_at"]]
+
+    assert named and all("kept" in names for names in named)
+
+
+def test_without_bpf_the_rest_is_given(any_node):
+    holders, stderr = holders_of(any_node, PROGRAMS / "why/child-process.js",
+                                 via=["setpriv", "--bounding-set=-all"])
+
+    assert holders[0]["created_at"] is None
+    assert "where each thing was created is unknown" in stderr
