@@ -154,6 +154,8 @@ static struct loop_job *take_job(void)
 static void run_job(struct loop_job *job)
 {
     struct loop *loop = job->request.loop;
+    /* On the stack, where an observer can find it while the thread sleeps. */
+    struct loop_job *volatile running __attribute__((unused)) = job;
 
     PROBE(pool_begin, loop, job);
     job->started_ns = journal_stamp();

@@ -83,13 +83,10 @@ static void add_arguments(struct subject *subject, const struct thread *thread,
 {
     struct syscall_info call = syscall_describe(thread->syscall);
 
-    if (call.fd_argument >= 0) {
-        holders_add(awaited, HOLDER_FD, 0)->fd = (int)thread->arguments[call.fd_argument];
-    } else if (call.path_argument >= 0) {
-        struct holder *holder = holders_add(awaited, HOLDER_FS, 0);
-        holder->operation = call.name;
-        holder->path = memory_string(subject->memory, thread->arguments[call.path_argument]);
-    }
+    if (call.fd_argument < 0 && call.path_argument < 0)
+        return;
+    subject_take_arguments(subject, thread,
+                           holders_add(awaited, call.fd_argument < 0 ? HOLDER_FS : HOLDER_FD, 0));
 }
 
 /* While a child lives, the pipes to it are not the reason. */

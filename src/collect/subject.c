@@ -8,6 +8,7 @@
 #include "target/family.h"
 #include "target/process.h"
 #include "target/sample.h"
+#include "target/syscalls.h"
 
 /* Each try takes a millisecond, and the thread may have to wait for a CPU. */
 #define TRIES_TO_SAMPLE 2000
@@ -156,9 +157,35 @@ static pid_t thread_running(const struct subject *subject, uint64_t loop_address
     return 0;
 }
 
+void subject_take_arguments(struct subject *subject, const struct thread *thread,
+                            struct holder *holder)
+{
+    struct syscall_info call = syscall_describe(thread->syscall);
+
+    if (call.fd_argument >= 0)
+        holder->fd = (int)thread->arguments[call.fd_argument];
+    if (call.path_argument >= 0)
+        holder->path = memory_string(subject->memory, thread->arguments[call.path_argument]);
+}
+
+/* Work says nothing of itself, but its thread may be asleep on a file. */
+static void describe_running_work(struct subject *subject, struct holder *holder)
+{
+    struct thread thread;
+
+    if (!thread_read(subject->pid, holder->tid, &thread) || thread.syscall == THREAD_NOT_IN_SYSCALL)
+        return;
+    subject_take_arguments(subject, &thread, holder);
+    holder->syscall = syscall_describe(thread.syscall).name;
+}
+
 static void name_callback(struct subject *subject, struct holder *holder)
 {
-    struct frame frame = stack_reader_name(subject->reader, holder->native_callback);
+    struct stack frames = {0};
+
+    stack_reader_name(subject->reader, holder->native_callback, &frames);
+    struct frame frame = frames.frames[frames.count - 1];
+    stack_clear(&frames);
 
     /* The runtime's own function is worth naming only where little else is known. */
     if (!frame.in_runtime || (holder->fd < 0 && !holder->child.pid) || holder->kind == HOLDER_POLL)
@@ -167,10 +194,12 @@ static void name_callback(struct subject *subject, struct holder *holder)
 
 void subject_describe(struct subject *subject, struct holder *holder)
 {
+    if (holder->kind == HOLDER_WORK && holder->tid)
+        describe_running_work(subject, holder);
     descriptors_describe(&subject->descriptors, holder);
     if (holder->kind == HOLDER_CHILD && !holder->child.command)
         find_child(subject, &holder->child);
-    if (holder->kind == HOLDER_FS && holder->fd < 0 && holder->path &&
+    if (holder_kind_is_request(holder->kind) && holder->fd < 0 && holder->path &&
         path_is_fifo(subject->live_tid, holder->path))
         holder->file_type = "FIFO";
     if (holder->worker_loop)

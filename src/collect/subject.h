@@ -36,6 +36,10 @@ uint64_t subject_now(const struct subject *subject);
 void subject_find_holders(struct subject *subject, const struct loop_identity *loop,
                           struct loop_explanation *result);
 
+/* Gives the holder the fd or the path of the system call that a thread is in. */
+void subject_take_arguments(struct subject *subject, const struct thread *thread,
+                            struct holder *holder);
+
 /* Adds what lies outside the process's memory: files, sockets, children, names of C functions. */
 void subject_describe(struct subject *subject, struct holder *holder);
 

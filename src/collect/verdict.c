@@ -114,12 +114,14 @@ static bool sample(struct watch *watch, struct stack_capture *capture)
     return watch->sampler && sampler_take(watch->sampler, 2, capture);
 }
 
-static bool has_javascript(const struct stack *stack)
+static bool may_be_in_javascript(const struct stack *stack)
 {
     for (size_t i = 0; i < stack->count; i++)
         if (stack->frames[i].kind != FRAME_NATIVE)
             return true;
-    return false;
+    /* Between two microtasks there is no JavaScript frame, and a stripped build names no builtin.
+     */
+    return stack->truncated || stack_passes_through(stack, "v8::internal::Execution::");
 }
 
 static void take_stack(struct watch *watch)
@@ -137,7 +139,7 @@ static void take_stack(struct watch *watch)
     bool is_valid = stack.count &&
                     (!thread->is_still || (thread_read(watch->subject->pid, thread->tid, &after) &&
                                            is_at_same_place(thread, &after)));
-    if (is_valid && !has_javascript(&stack)) {
+    if (is_valid && !may_be_in_javascript(&stack)) {
         const char *innermost = stack.frames[0].function ?: "";
         watch->left_javascript = true;
         watch->saw_poll |= starts_with(innermost, "epoll_") && strstr(innermost, "wait");

@@ -88,6 +88,7 @@ struct holder {
 
     const char *state;     /* "reading", "queued", "running" */
     const char *operation; /* "open", "SIGTERM", "PBKDF2Job" */
+    const char *syscall;   /* that running work is asleep in */
     const char *path;      /* or the name that is looked up */
 
     int fd;                /* or -1 */

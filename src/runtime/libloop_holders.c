@@ -199,9 +199,8 @@ static void add_handle(struct survey *survey, uint64_t handle)
         return;
     }
     if (!(flags & HANDLE_INTERNAL))
-        stack_push(
-            &holder->created_at,
-            stack_reader_name(survey->reader, READ(survey, loop_handle, handle, origin) - 1));
+        stack_reader_name(survey->reader, READ(survey, loop_handle, handle, origin) - 1,
+                          &holder->created_at);
 }
 
 static bool is_job(struct survey *survey, uint64_t job)
@@ -214,13 +213,18 @@ static bool is_job(struct survey *survey, uint64_t job)
            survey_is_code(survey, READ(survey, loop_job, job, mail.deliver));
 }
 
+static bool is_queued(struct survey *survey, uint64_t job)
+{
+    return READ(survey, loop_job, job, queued);
+}
+
 /* A finished job looks like a running one, so the thread must show that it is not idle. */
 static bool is_running(struct survey *survey, uint64_t job, const struct thread *thread)
 {
     struct stack_capture capture = thread_capture(thread);
     struct stack stack = {0};
 
-    if (strcmp(thread->name, "loop-pool") != 0 || READ(survey, loop_job, job, queued))
+    if (strcmp(thread->name, "loop-pool") != 0 || is_queued(survey, job))
         return false;
     if (thread->syscall != SYS_futex)
         return true;
@@ -264,8 +268,8 @@ static struct holder *add_job(struct survey *survey, uint64_t job)
 
 void libloop_find_holders(struct survey *survey)
 {
-    static const struct pool_shape pool = {offsetof(struct loop_job, mail.link), is_job, is_running,
-                                           add_job};
+    static const struct pool_shape pool = {offsetof(struct loop_job, mail.link), is_job, is_queued,
+                                           is_running, add_job};
     struct loop_explanation *result = survey->result;
     uint64_t loop = survey->loop.address;
 

@@ -199,6 +199,15 @@ static bool is_job(struct survey *survey, uint64_t job)
 }
 
 /* A worker links the job to itself when it takes it, and clears its function when it is done. */
+static bool is_queued(struct survey *survey, uint64_t job)
+{
+    uint64_t link = job + UV_JOB_QUEUE;
+    uint64_t next = memory_u64(survey->memory, link);
+
+    return next != link && memory_u64(survey->memory, next + sizeof(next)) == link &&
+           survey_is_code(survey, memory_u64(survey->memory, job + UV_JOB_WORK));
+}
+
 static bool is_running(struct survey *survey, uint64_t job, const struct thread *thread)
 {
     return memory_u64(survey->memory, job + UV_JOB_QUEUE) == job + UV_JOB_QUEUE &&
@@ -237,7 +246,7 @@ static struct holder *add_job(struct survey *survey, uint64_t job)
 
 void libuv_find_holders(struct survey *survey)
 {
-    static const struct pool_shape pool = {UV_JOB_QUEUE, is_job, is_running, add_job};
+    static const struct pool_shape pool = {UV_JOB_QUEUE, is_job, is_queued, is_running, add_job};
     struct loop_explanation *result = survey->result;
     struct memory *memory = survey->memory;
     uint64_t loop = survey->loop.address;

@@ -9,7 +9,7 @@
 #define WORD sizeof(uint64_t)
 
 #define MAX_STACK_SEARCHED  (64 << 10)
-#define MAX_STATIC_SEARCHED (4 << 20)
+#define MAX_STATIC_SEARCHED (64 << 20)
 
 struct pool_search {
     struct survey *survey;
@@ -72,29 +72,28 @@ static void search_thread(struct pool_search *search, const struct thread *threa
     free(words);
 }
 
-static void search_queue(struct pool_search *search, uint64_t head, const char *state)
+/* Each job leads to the next, in a list or a stack, until the chain comes back to a static word. */
+static void follow_queue(struct pool_search *search, uint64_t link)
 {
-    for (struct ring queue = ring_at(search->survey, head); ring_next(&queue);) {
-        uint64_t job = queue.link - search->pool->link_offset;
-        if (search->pool->is_job(search->survey, job))
-            add_job(search, job, state);
+    const struct pool_shape *pool = search->pool;
+
+    for (; link && is_data(search, link); link = memory_u64(search->survey->memory, link)) {
+        uint64_t job = link - pool->link_offset;
+        if (lookup_get(&search->seen, job) || search->seen.count >= MAX_LIST_LENGTH ||
+            !pool->is_job(search->survey, job) || !pool->is_queued(search->survey, job))
+            return;
+        add_job(search, job, "queued");
     }
 }
 
 static void search_static_data(struct pool_search *search, const struct mapping *mapping)
 {
-    struct survey *survey = search->survey;
     size_t size = MIN(mapping->end - mapping->start, MAX_STATIC_SEARCHED);
     uint64_t *words = allocate(size, 1);
-    size_t count = process_read(survey->pid, mapping->start, words, size) / WORD;
+    size_t count = process_read(search->survey->pid, mapping->start, words, size) / WORD;
 
-    for (size_t i = 0; i + 1 < count; i++) {
-        uint64_t head = mapping->start + i * WORD;
-        if (is_data(search, words[i]) && is_data(search, words[i + 1]) &&
-            memory_u64(survey->memory, words[i] + WORD) == head &&
-            search->pool->is_job(survey, words[i] - search->pool->link_offset))
-            search_queue(search, head, "queued");
-    }
+    for (size_t i = 0; i < count; i++)
+        follow_queue(search, words[i]);
     free(words);
 }
 
@@ -117,8 +116,8 @@ void pool_jobs_add(struct survey *survey, const struct pool_shape *pool, uint64_
 {
     struct pool_search search = {survey, pool, survey->maps, {0}};
 
-    if (finished)
-        search_queue(&search, finished, "finished");
+    for (struct ring list = ring_at(survey, finished); finished && ring_next(&list);)
+        add_job(&search, list.link - pool->link_offset, "finished");
     for (size_t i = 0; i < survey->thread_count; i++)
         if (survey->threads[i].tid != survey->result->tid)
             search_thread(&search, &survey->threads[i]);

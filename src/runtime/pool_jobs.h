@@ -11,6 +11,7 @@
 struct pool_shape {
     size_t link_offset;                                  /* in a job */
     bool (*is_job)(struct survey *survey, uint64_t job); /* of any loop */
+    bool (*is_queued)(struct survey *survey, uint64_t job);
     bool (*is_running)(struct survey *survey, uint64_t job, const struct thread *thread);
     struct holder *(*add)(struct survey *survey, uint64_t job); /* NULL if it is another loop's */
 };

@@ -103,14 +103,12 @@ static bool is_runtime_file(const struct stack_reader *reader, const struct obje
     static const char *const libraries[] = {"libc.so",    "libc-",     "ld-",      "libm.so",
                                             "libpthread", "libstdc++", "libgcc_s", "libuv.so",
                                             "libloop.so", "[vdso]",    NULL};
-    /* What some builds of Node load, and others contain. */
-    static const char *const of_node[] = {"node",      "libcrypto", "libssl",  "libz.so",
-                                          "libicu",    "libbrotli", "libzstd", "libcares",
-                                          "libnghttp", NULL};
     const char *name = basename(object_file_path(file));
 
-    return file == reader->node || starts_with_any(name, libraries) ||
-           (reader->node && starts_with_any(name, of_node) && !strstr(name, ".node"));
+    /* Builds of Node differ in which of its parts are libraries. The user's are its add-ons. */
+    if (reader->node)
+        return !strstr(name, ".node");
+    return starts_with_any(name, libraries);
 }
 
 /* For a loop library that is linked into the program. */
@@ -141,16 +139,12 @@ static void push_native(const struct stack_reader *reader, const struct code_sit
     }
 }
 
-struct frame stack_reader_name(struct stack_reader *reader, uint64_t address)
+void stack_reader_name(struct stack_reader *reader, uint64_t address, struct stack *stack)
 {
     struct code_site site = code_map_find(&reader->code, address);
-    struct stack stack = {0};
 
     stack_reader_heap(reader);
-    push_native(reader, &site, &stack);
-    struct frame outermost = stack.frames[stack.count - 1];
-    stack_clear(&stack);
-    return outermost;
+    push_native(reader, &site, stack);
 }
 
 /* V8's builtins are in Node's file, but unlike the C++ around them they have no unwind rules. */

@@ -21,8 +21,8 @@ void stack_reader_warm(struct stack_reader *reader);
 void stack_read(struct stack_reader *reader, const struct stack_capture *capture,
                 struct stack *stack);
 
-/* Names the native code at an address, such as that of a callback. */
-struct frame stack_reader_name(struct stack_reader *reader, uint64_t address);
+/* Appends the frame of the native code at an address, after any that were inlined there. */
+void stack_reader_name(struct stack_reader *reader, uint64_t address, struct stack *stack);
 
 /*
  * What to add to the word at a frame pointer minus 16, a JSFunction, for the address that is worth

@@ -105,7 +105,7 @@ static struct other_process describe_process(struct descriptors *descriptors, pi
     if (!process) {
         process = allocate(1, sizeof(*process));
         *process = (struct other_process){pid, family_command(pid), pid == descriptors->sockets.pid,
-                                          family_is_orphan(pid)};
+                                          family_is_orphan_of(pid, descriptors->sockets.pid)};
         lookup_put(&descriptors->processes, pid, process);
     }
     return *process;

@@ -11,6 +11,7 @@
 #include "target/thread.h"
 
 #define MAX_COMMAND_LENGTH  200
+#define MAX_ANCESTORS       256
 #define MAX_NAMESPACE_DEPTH 33
 
 const char *family_command(pid_t pid)
@@ -74,14 +75,27 @@ pid_t family_pid_seen_from(pid_t pid, pid_t viewer)
     return depth && read_numbers(pid, numbers) >= depth ? numbers[depth - 1] : 0;
 }
 
+static bool is_ancestor(pid_t ancestor, pid_t pid)
+{
+    for (int depth = 0; pid && depth < MAX_ANCESTORS; depth++) {
+        pid = process_stat_field(pid, STAT_PARENT);
+        if (pid == ancestor)
+            return true;
+    }
+    return false;
+}
+
 /*
- * A child begins in its parent's session, and can leave only for one of its own. So a parent in
- * another session has adopted it. We adopt the orphans of a command that we started.
+ * An orphan is adopted from above: by init, a subreaper, or us if we started the command. A child
+ * begins in its parent's session and can leave only for one of its own, so a parent in another
+ * session is an adoptive one.
  */
-bool family_is_orphan(pid_t pid)
+bool family_is_orphan_of(pid_t pid, pid_t relative)
 {
     pid_t parent = process_stat_field(pid, STAT_PARENT);
     pid_t session = getsid(pid);
 
-    return parent == getpid() || (parent && session != pid && session != getsid(parent));
+    if (!parent || pid == relative || is_ancestor(pid, relative) || !is_ancestor(parent, relative))
+        return false;
+    return parent == getpid() || (session != pid && session != getsid(parent));
 }

@@ -16,7 +16,7 @@ size_t family_children(pid_t pid, pid_t **children);
 /* The number that a process or thread has in the viewer's PID namespace, or 0. */
 pid_t family_pid_seen_from(pid_t pid, pid_t viewer);
 
-/* Whether the process that started this one has gone. */
-bool family_is_orphan(pid_t pid);
+/* Whether it may descend from `relative`, and the process that started it has gone. */
+bool family_is_orphan_of(pid_t pid, pid_t relative);
 
 #endif

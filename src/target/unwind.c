@@ -195,13 +195,13 @@ static bool evaluate(const struct unwinder *frame, uint64_t cfa, const Dwarf_Op 
  */
 
 /* The room for locals that a prologue makes with `sub $N, %rsp`. */
-static uint64_t size_of_locals(struct memory *memory, uint64_t function)
+static uint64_t size_of_locals(struct memory *memory, uint64_t function, uint64_t pc)
 {
     uint8_t code[PROLOGUE_BYTES];
     uint64_t size = 0;
 
     memory_read(memory, function, code, sizeof(code));
-    for (size_t i = 0; i + 7 <= sizeof(code); i++) {
+    for (size_t i = 0; i + 7 <= sizeof(code) && function + i < pc; i++) {
         uint32_t amount = code[i + 3];
         if (!memcmp(&code[i], "\x48\x81\xec", 3))
             memcpy(&amount, &code[i + 3], sizeof(amount));
@@ -248,7 +248,7 @@ static uint64_t infer_frame_pointer(const struct unwinder *unwinder, Dwarf_Frame
     if (!symbol.name)
         return 0;
     uint64_t expected = unwinder->registers[DWARF_RSP] + count_saved(rule) * WORD +
-                        size_of_locals(unwinder->memory, function);
+                        size_of_locals(unwinder->memory, function, unwinder->pc);
     for (uint64_t slot = expected; slot < expected + MAX_FRAME_SIZE; slot += WORD) {
         uint64_t returns_to = unwind_word(unwinder, slot + WORD);
         if (slot % 16 == 0 && code_map_find(unwinder->code, returns_to).is_code &&

@@ -186,8 +186,13 @@ static void say_what_it_is(struct paragraph *out, const struct holder *holder, s
     }
     if (holder->kind == HOLDER_WRITE)
         paragraph_add(out, "%s pending on ", format_count(holder->count).text);
-    if (holder->operation)
-        paragraph_add(out, "%s%s", holder->operation, holder->path || holder->fd >= 0 ? " " : "");
+    paragraph_add(out, "%s", holder->operation ?: "");
+    if (holder->syscall) {
+        comma(out, start);
+        paragraph_add(out, "asleep in %s", holder->syscall);
+    }
+    if ((holder->operation || holder->syscall) && (holder->path || holder->fd >= 0))
+        paragraph_add(out, " ");
 
     if (holder->fd >= 0)
         say_descriptor(out, holder);

@@ -80,6 +80,7 @@ static json_t *holder_json(const struct holder *holder, const char *runtime)
     add_number(json, "address", holder->address, (int64_t)holder->address);
     add_text(json, "state", holder->state);
     add_text(json, "operation", holder->operation);
+    add_text(json, "syscall", holder->syscall);
     add_text(json, "path", holder->path);
     add_number(json, "fd", holder->fd >= 0, holder->fd);
     add_text(json, "type", holder->file_type);

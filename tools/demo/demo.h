@@ -8,6 +8,7 @@
 void start_server(struct loop *loop);
 void start_phases(struct loop *loop);
 void start_spin(struct loop *loop);
+void start_leak(struct loop *loop);
 
 /* Exits with "cannot `action`"; require() does so only if `status` is an error. */
 _Noreturn void fail(int status, const char *action);

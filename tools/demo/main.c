@@ -17,6 +17,7 @@ static const struct scenario {
     {"phases", start_phases,
      "spends 1 to 7 ms in timers, pending, idle, prepare, poll, check and closing"},
     {"spin", start_spin, "empty iterations; prints the mean ns of each 100,000"},
+    {"leak", start_leak, "is done, but a forgotten timer and server keep it from exiting"},
     {NULL, NULL, NULL},
 };
 

@@ -46,9 +46,16 @@ static v8_value field_of_type(struct v8 *v8, v8_value object, size_t words, int 
 
 static v8_value unbind(struct v8 *v8, v8_value function)
 {
-    for (int i = 0; i < MAX_STEPS && v8_as(v8, function, v8->layout.type.bound_function); i++)
+    for (int i = 0; i < MAX_STEPS; i++) {
+        v8_value bound = v8_as(v8, function, v8->layout.type.bound_function);
         /* once() keeps the listener on its wrapper. */
-        function = v8_property(v8, function, "listener") ?: v8_field(v8, function, BOUND_TARGET);
+        v8_value inner = v8_property(v8, function, "listener");
+        if (!v8_is_function(v8, inner) && !v8_as(v8, inner, v8->layout.type.bound_function))
+            inner = v8_field(v8, bound, BOUND_TARGET);
+        if (!inner)
+            break;
+        function = inner;
+    }
     return function;
 }
 
@@ -56,9 +63,15 @@ static bool frame_of(struct v8 *v8, v8_value function, struct frame *frame)
 {
     const struct v8_function *found = v8_function(v8, v8_shared_info(v8, function));
 
-    if (found)
-        *frame = found->frame;
-    return found;
+    if (!found)
+        return false;
+    *frame = found->frame;
+
+    /* A name that was computed, or that a bundler restored, is a property of the closure. */
+    const char *name = v8_string(v8, v8_property(v8, function, "name"));
+    if (name && *name)
+        frame->function = name;
+    return true;
 }
 
 /* A suspended function knows the bytecode that it will resume from. */
@@ -222,6 +235,12 @@ static void add_event_target(struct v8 *v8, struct holder *holder, v8_value targ
             add_users_function(v8, holder, v8_property(v8, listener, "handler") ?: listener, event);
         }
     }
+}
+
+void node_add_listeners_for(struct v8 *v8, struct holder *holder, v8_value emitter,
+                            const char *event)
+{
+    add_event(v8, holder, event, v8_property(v8, v8_property(v8, emitter, "_events"), event));
 }
 
 void node_add_listeners(struct v8 *v8, struct holder *holder, v8_value emitter)

@@ -15,4 +15,8 @@ void node_add_callback(struct v8 *v8, struct holder *holder, v8_value value, boo
 /* Adds the user's listeners on an EventEmitter or an EventTarget. */
 void node_add_listeners(struct v8 *v8, struct holder *holder, v8_value emitter);
 
+/* The same for one event of an EventEmitter. `event` must be a literal. */
+void node_add_listeners_for(struct v8 *v8, struct holder *holder, v8_value emitter,
+                            const char *event);
+
 #endif

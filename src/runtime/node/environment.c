@@ -8,9 +8,9 @@
 #define VTABLE_HEADER     16
 #define PERSISTENT_HANDLE 8 /* in a BaseObject, after its virtual table */
 #define MAX_CHECK_HANDLES 64
+#define ENVIRONMENT_SIZE  4096 /* these three are bounds */
 #define REALM_SIZE        4096
 #define WORKER_SIZE       1024
-#define WRAPPER_WORDS     8
 #define MAX_WORKERS       4096
 
 static uint64_t exported(struct v8 *v8, const char *name, uint64_t offset)

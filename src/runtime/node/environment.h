@@ -5,8 +5,8 @@
 
 #include "runtime/node/v8.h"
 
-/* An Environment is smaller than this. */
-#define ENVIRONMENT_SIZE 4096
+/* The internal fields of a wrapped object are within these many words of its start. */
+#define WRAPPER_WORDS 12
 
 /* Addresses in the process. */
 struct node_symbols {

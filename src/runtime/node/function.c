@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/node/function.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/node/scope.h"
+#include "runtime/node/source_map.h"
 
 #define MAX_FUNCTIONS    (1 << 16)
 #define MAX_SCRIPTS      (1 << 13)
@@ -18,6 +18,7 @@ struct v8_script {
     int32_t first_line;
     uint32_t *line_ends;
     size_t line_count; /* 0 if the source cannot be read */
+    struct source_map map;
 };
 
 /* Functions are collected and their addresses used again, so an entry is checked before use. */
@@ -32,6 +33,7 @@ static void free_script(void *value)
 {
     struct v8_script *script = value;
 
+    source_map_clear(&script->map);
     free(script->line_ends);
     free(script);
 }
@@ -42,25 +44,7 @@ void v8_forget_functions(struct v8 *v8)
     lookup_clear(&v8->scripts, free_script);
 }
 
-/* ES modules are named by URL. */
-static const char *path_of(const char *name)
-{
-    if (!name || !starts_with(name, "file:///"))
-        return name && *name ? name : NULL;
-
-    char *path = allocate(strlen(name), 1);
-    char *out = path;
-    for (const char *in = name + strlen("file://"); *in; in++) {
-        bool escaped = *in == '%' && isxdigit((uint8_t)in[1]) && isxdigit((uint8_t)in[2]);
-        *out++ = escaped ? (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16) : *in;
-        in += escaped ? 2 : 0;
-    }
-    name = intern(path);
-    free(path);
-    return name;
-}
-
-static void find_line_ends(struct v8 *v8, v8_value source, struct v8_script *script)
+static void read_source(struct v8 *v8, v8_value source, struct v8_script *script)
 {
     size_t count;
     uint16_t *units = v8_string_units(v8, source, MAX_SOURCE_UNITS, &count);
@@ -72,6 +56,8 @@ static void find_line_ends(struct v8 *v8, v8_value source, struct v8_script *scr
         script->line_ends = grow(script->line_ends, script->line_count, sizeof(uint32_t));
         script->line_ends[script->line_count++] = i;
     }
+    if (units && !script->in_runtime)
+        source_map_read(&script->map, units, count, script->file);
     free(units);
 }
 
@@ -91,15 +77,16 @@ static const struct v8_script *find_script(struct v8 *v8, v8_value object)
 
     script = allocate(1, sizeof(*script));
     script->id = script_id(v8, object);
-    script->file = path_of(v8_string(v8, v8_field(v8, object, v8->layout.script_name)));
+    script->file = path_of_url(v8_string(v8, v8_field(v8, object, v8->layout.script_name)));
     script->in_runtime = script->file && starts_with(script->file, "node:");
     script->first_line = v8_smi(v8_field(v8, object, v8->layout.script_name + V8_WORD));
-    find_line_ends(v8, v8_field(v8, object, v8->layout.script_source), script);
+    read_source(v8, v8_field(v8, object, v8->layout.script_source), script);
     lookup_put(&v8->scripts, object, script);
     return script;
 }
 
-static uint32_t line_at(const struct v8_script *script, uint32_t position)
+/* It counts from 0, and is `line_count` for a position that is not in the script. */
+static size_t line_at(const struct v8_script *script, uint32_t position)
 {
     size_t line = 0;
 
@@ -110,15 +97,26 @@ static uint32_t line_at(const struct v8_script *script, uint32_t position)
         else
             end = middle;
     }
-    return line < script->line_count ? MAX((int64_t)line + script->first_line + 1, 0) : 0;
+    return line;
 }
 
 struct frame v8_function_frame_at(const struct v8_function *function, int32_t position)
 {
+    const struct v8_script *script = function->script;
     struct frame frame = function->frame;
+    size_t line = script && position >= 0 ? line_at(script, position) : SIZE_MAX;
 
-    if (function->script && position >= 0)
-        frame.line = line_at(function->script, position);
+    if (!script || line >= script->line_count)
+        return frame;
+    if (!script->map.count) {
+        frame.line = MAX((int64_t)line + script->first_line + 1, 0);
+        return frame;
+    }
+
+    uint32_t column = line ? position - script->line_ends[line - 1] - 1 : (uint32_t)position;
+    const struct source_place *original = source_map_find(&script->map, line, column);
+    frame.file = original ? original->file : script->file;
+    frame.line = original ? original->line : 0;
     return frame;
 }
 

@@ -81,6 +81,16 @@ static v8_value connecting_socket(const struct translation *translation,
     return owner_of(translation->v8, object_of(translation, &stream));
 }
 
+/* An IPC channel has no owner. An internal field has its reader, which emits on `target`. */
+static void describe_channel(struct v8 *v8, struct holder *holder, v8_value pipe)
+{
+    for (int i = 1; i < WRAPPER_WORDS; i++) {
+        v8_value target = v8_closure_variable(v8, v8_field(v8, pipe, i * V8_WORD), "target");
+        node_add_listeners_for(v8, holder, target, "message");
+        node_add_listeners_for(v8, holder, target, "disconnect");
+    }
+}
+
 /* The Environment's own handles stand for things that are then added one by one. */
 static bool is_stand_in(struct translation *translation, const struct holder *holder)
 {
@@ -117,6 +127,8 @@ static bool translate(struct holder *holder, void *context)
         holder->kind = HOLDER_PORT;
     if (holder->kind == HOLDER_CONNECT)
         node_add_listeners(v8, holder, connecting_socket(translation, holder));
+    else if (holder->kind == HOLDER_IPC)
+        describe_channel(v8, holder, object);
     else if (holder_kind_is_request(holder->kind))
         describe_request(v8, holder, object);
     else

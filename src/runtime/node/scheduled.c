@@ -51,7 +51,7 @@ static bool add_timer(struct survey *survey, struct v8 *v8, v8_value timer, uint
     holder->repeats = read_milliseconds(v8, timer, "_repeat", &(uint64_t){0});
     if (read_milliseconds(v8, timer, "_idleTimeout", &holder->delay_ns) && epoch_ns &&
         read_milliseconds(v8, timer, "_idleStart", &start_ns))
-        survey_set_due(survey, holder, epoch_ns + start_ns + holder->delay_ns);
+        survey_set_due(survey, holder, MIN(epoch_ns + start_ns, survey->now_ns) + holder->delay_ns);
     return holder->standing == STANDING_HOLDS;
 }
 

@@ -13,7 +13,7 @@
 #define MAX_CHECK_HANDLES    64
 #define ENVIRONMENT_WORDS    512 /* searched, from the check handle on */
 #define MAX_WORDS_PER_BUFFER 12
-#define MAX_WORDS_TO_EPOCH   40
+#define MAX_WORDS_TO_EPOCH   96
 
 /* The load factor of a hash table on the way there, which would pass for a time after 12 days. */
 #define FLOAT_ONE 0x3f800000

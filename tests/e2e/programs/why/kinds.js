@@ -60,6 +60,14 @@ const scenarios = {
     require(file);
     readyWhenIdle();
   },
+  transformed() {
+    // As a test runner would: with a prologue that the file lacks, and a map. "U" is 10 lines on.
+    const map = JSON.stringify({ sources: ['store.ts'], mappings: ';;AAUA' });
+    const comment = `//# sourceMappingURL=data:application/json;base64,${btoa(map)}`;
+    const code = `'use strict';\n\nsetInterval(function sweep() {}, ${HOUR});\n${comment}`;
+    require('node:vm').runInThisContext(code, '/app/store.js');
+    readyWhenIdle();
+  },
   hostileNames() {
     const name = 'evil\x1b[31m\n"\0\u202e\u00e9\u{1f600}';
     setInterval({ [name]() {} }[name], HOUR);
@@ -83,14 +91,14 @@ const scenarios = {
       request.socket.unref();
       readyWhenIdle({ port });
     });
-    const port = await listen(server.unref().on('listening', () => setTimeout(() => {}, 100)));
+    const port = await listen(server.unref());
     http.get({ host: '127.0.0.1', port }, function onResponse() {});
   },
   connect() {
     net.connect(Number(process.argv[3]), '127.0.0.1', function onConnected() {}).unref();
     setImmediate(readyWhenIdle);
   },
-  writeThenEnd() {
+  write() {
     const socket = net.connect(Number(process.argv[3]), '127.0.0.1', () => {
       socket.write(Buffer.alloc(64 << 20), function onFlushed() {});
       socket.unref();

@@ -37,10 +37,15 @@ const scenarios = {
     outer(1);
   },
   hot() {
-    // A wait that returns at once, so that the compiler has seen the call.
+    // It takes --allow-natives-syntax. The waits return at once, and show the compiler the calls.
+    const prepare = new Function('f', '%PrepareFunctionForOptimization(f)');
+    const optimize = new Function('f', '%OptimizeFunctionOnNextCall(f)');
     cell[0] = 1;
     sleeping = true;
-    for (let i = 0; i < 300000; i++) outer(i);
+    [leaf, middle, outer].forEach(prepare);
+    for (let i = 0; i < 100; i++) outer(i);
+    optimize(outer);
+    outer(0);
     cell[0] = 0;
     ready();
     outer(1);

@@ -1,0 +1,129 @@
+"""Helpers for the tests of `why`."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from harness import BUILD, ROOT, loopsnoop, wait_until
+
+PROGRAMS = Path(__file__).resolve().parent / "programs/why"
+DEBIAN_NODE = BUILD / "deps/debian-node/bin/node"
+SECOND = 1_000_000_000
+HOUR = 3600 * SECOND
+
+# System calls by their numbers on x86-64.
+READ, FUTEX, PAUSE, OPENAT, CLOCK_NANOSLEEP = 0, 202, 34, 257, 230
+EPOLL_WAITS = (232, 281, 441)
+POLLS = (7, 271)
+
+
+def syscalls(pid):
+    """What each thread is asleep in, by tid. None for one that is running."""
+    calls = {}
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        try:
+            word = (task / "syscall").read_text().split()[0]
+        except (FileNotFoundError, ProcessLookupError):
+            continue
+        calls[int(task.name)] = None if word == "running" else int(word)
+    return calls
+
+
+def wait_asleep(pid, *calls):
+    """Waits for the main thread to sleep in one of these calls, by default in epoll."""
+    wait_until(lambda: syscalls(pid)[pid] in (calls or EPOLL_WAITS))
+
+
+def wait_threads_in(pid, call, count=1):
+    wait_until(lambda: list(syscalls(pid).values()).count(call) >= count)
+
+
+def wait_computed(pid, tid=None):
+    """Waits for a thread to use 100 ms more of CPU, by when it is well inside its work."""
+    def cpu_ns():
+        return int(Path(f"/proc/{pid}/task/{tid or pid}/schedstat").read_text().split()[0])
+
+    goal = cpu_ns() + SECOND // 10
+    wait_until(lambda: cpu_ns() >= goal)
+
+
+def children(pid):
+    words = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [int(word) for word in words]
+
+
+def wait_child_asleep(pid):
+    """Returns the process's only child, which is `sleep`."""
+    (child,) = wait_until(lambda: children(pid))
+    wait_asleep(child, CLOCK_NANOSLEEP)
+    return child
+
+
+def start(spawn, tmp_path, *command, **options):
+    """Starts a program, and waits for it to say that it is ready. Its `facts` are its own."""
+    facts = tmp_path / "facts"
+    facts.touch()
+    environment = {**os.environ, "TMPDIR": str(tmp_path), "FACTS": str(facts)}
+    program = spawn(*command, env=environment, **options)
+    line = program.stdout.expect("ready")
+    program.facts = dict(line.split("=", 1) for line in facts.read_text().splitlines())
+    if line.startswith("{"):
+        program.facts = json.loads(line)
+    return program
+
+
+def why_text(pid, *options, **keywords):
+    run = loopsnoop("why", "-p", pid, *options, **keywords)
+    assert (run.returncode, run.stderr) == (0, "")
+    return run.stdout
+
+
+def why(pid, **keywords):
+    """Returns the processes."""
+    answer = json.loads(why_text(pid, "--json", **keywords))
+    assert answer["schema"] == 1
+    assert answer["processes"][0]["pid"] == pid
+    return answer["processes"]
+
+
+def main_loop(pid, verdict="held", **keywords):
+    process = why(pid, **keywords)[0]
+    assert process["verdict"] == verdict, process
+    return process["loops"][0]
+
+
+def held_by(pid, verdict="held"):
+    """Returns the holders of the main loop, all of which could be read."""
+    loop = main_loop(pid, verdict)
+    assert loop["notes"] == [], loop
+    return loop["holders"]
+
+
+def names(frames):
+    return [frame["function"] for frame in frames]
+
+
+def by_callback(holders):
+    """Holders by the names of their first callbacks, which must all differ."""
+    named = {names(holder["callbacks"])[0]: holder for holder in holders}
+    assert len(named) == len(holders), holders
+    return named
+
+
+def has(thing, **particulars):
+    assert {key: thing.get(key) for key in particulars} == particulars, thing
+    return True
+
+
+def line_of(program, mark):
+    """The line of a program that has the comment "line: mark"."""
+    lines = (PROGRAMS / program).read_text().splitlines()
+    (number,) = [n for n, line in enumerate(lines, 1) if f"line: {mark} " in f"{line} "]
+    return number
+
+
+def compile_c(output, source, *flags):
+    subprocess.run(["cc", "-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/loop/include",
+                    PROGRAMS / source, *flags, "-o", output], check=True)
+    return output

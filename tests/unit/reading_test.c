@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+/* The parts under `why` that need no other process. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "testing.h"
+
+#include "model/explanation.h"
+#include "model/lookup.h"
+#include "runtime/node/source_map.h"
+#include "target/memory.h"
+#include "target/symbols.h"
+
+static void lookup_agrees_with_an_array(void **state)
+{
+    enum {
+        KEYS = 3000
+    };
+    static void *expected[KEYS];
+    struct lookup lookup = {0};
+    uint64_t seed = 1;
+
+    for (uintptr_t step = 1; step < 10 * KEYS; step++) {
+        uint64_t index = random_next(&seed) % KEYS;
+        uint64_t key = index << 12; /* like addresses, and 0 among them */
+        assert_ptr_equal(lookup_get(&lookup, key), expected[index]);
+        assert_ptr_equal(lookup_put(&lookup, key, (void *)step), expected[index]);
+        expected[index] = (void *)step;
+    }
+    lookup_clear(&lookup, NULL);
+    assert_null(lookup_get(&lookup, 0));
+}
+
+static void memory_reads_all_or_nothing(void **state)
+{
+    enum {
+        SIZE = 64 << 10,
+        MAX_READ = 5000
+    };
+    uint8_t *area =
+        mmap(NULL, 2 * SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct memory *memory = memory_open(getpid(), 8 << 10);
+    static const uint8_t zeroes[MAX_READ];
+    uint8_t buffer[MAX_READ];
+    uint64_t seed = 2;
+
+    assert_int_equal(mprotect(area + SIZE, SIZE, PROT_NONE), 0);
+    for (int round = 0; round < 5000; round++) {
+        size_t start = random_next(&seed) % SIZE;
+        size_t size = random_magnitude(&seed, 13) % MAX_READ;
+        bool fits = start + size <= SIZE;
+        area[start] = (uint8_t)random_next(&seed);
+        if (round % 2)
+            memory_forget(memory);
+        else
+            memory_forget_block(memory, (uintptr_t)&area[start]);
+        assert_int_equal(memory_read(memory, (uintptr_t)&area[start], buffer, size), fits);
+        assert_memory_equal(buffer, fits ? &area[start] : zeroes, size);
+    }
+    memory_close(memory);
+    munmap(area, 2 * SIZE);
+}
+
+static void names_are_demangled_and_bounded(void **state)
+{
+    char nested[512] = "_ZN1a1bI1cI1dE";
+
+    assert_string_equal(demangle("_ZN4node11Environment9RunTimersEP10uv_timer_s"),
+                        "node::Environment::RunTimers");
+    assert_string_equal(demangle("uv__read.isra.0"), "uv__read");
+    assert_string_equal(demangle("epoll_wait@@GLIBC_2.3.2"), "epoll_wait");
+    assert_string_equal(demangle("runtime.main"), "runtime.main");
+    assert_null(demangle(""));
+
+    /* Each argument is made of the last one twice, so that in full it would take gigabytes. */
+    for (const char *last = "3456789ABCDEFGHIJKLMNOPQRSTUVWX"; *last; last++)
+        sprintf(strchr(nested, '\0'), "S1_IS%c_S%c_E", *last, *last);
+    sprintf(strchr(nested, '\0'), "EEvv");
+    assert_true(starts_with(demangle(nested), "a::b<c<d>, c<c<d>, c<d> >"));
+    assert_in_range(strlen(demangle(nested)), 100, 500);
+}
+
+static void packages_are_named(void **state)
+{
+    assert_string_equal(package_of("/app/node_modules/pg/lib/client.js"), "pg");
+    assert_string_equal(package_of("/app/node_modules/a/node_modules/@b/c/d.js"), "@b/c");
+    assert_null(package_of("/app/src/my_node_modules/index.js"));
+    assert_null(package_of(NULL));
+}
+
+static void the_users_callbacks_come_first(void **state)
+{
+    const char *files[] = {"/node_modules/a/1.js", "/node_modules/a/2.js", "/node_modules/a/3.js",
+                           "/node_modules/a/3.js", "/node_modules/a/4.js", "/app.js"};
+    struct holders holders = {0};
+    struct holder *holder = holders_add(&holders, HOLDER_SOCKET, 0);
+
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+        holder_add_callback(holder, (struct callback){.frame = {intern("f"), intern(files[i])}});
+    assert_int_equal(holder->callback_count, MAX_CALLBACKS);
+    assert_string_equal(holder->callbacks[0].frame.file, "/app.js");
+    assert_string_equal(holder->callbacks[3].frame.file, files[2]);
+    holders_clear(&holders);
+}
+
+/* {"sources":["a.ts"],"mappings":"AAAA,IAEA;;AAoBA"} */
+static const char mapped_script[] =
+    "code\n//# sourceMappingURL=data:application/json;charset=utf-8;base64,"
+    "eyJzb3VyY2VzIjpbImEudHMiXSwibWFwcGluZ3MiOiJBQUFBLElBRUE7O0FBb0JBIn0=\n}});";
+
+static struct source_map read_map(size_t damaged_at, uint16_t damage)
+{
+    uint16_t script[sizeof(mapped_script)];
+    struct source_map map;
+
+    for (size_t i = 0; i < ARRAY_SIZE(script); i++)
+        script[i] = i == damaged_at ? damage : (uint8_t)mapped_script[i];
+    source_map_read(&map, script, ARRAY_SIZE(script) - 1, "/src/a.js");
+    return map;
+}
+
+static void source_maps_give_original_lines(void **state)
+{
+    struct source_map map = read_map(SIZE_MAX, 0);
+
+    assert_string_equal(source_map_find(&map, 0, 0)->file, "/src/a.ts");
+    assert_int_equal(source_map_find(&map, 0, 3)->line, 1);
+    assert_int_equal(source_map_find(&map, 0, 4)->line, 3);
+    assert_null(source_map_find(&map, 1, 0));
+    assert_int_equal(source_map_find(&map, 2, 9)->line, 23);
+    source_map_clear(&map);
+}
+
+static void damaged_source_maps_stay_small(void **state)
+{
+    size_t refused = 0;
+
+    for (size_t at = 0; at < sizeof(mapped_script); at++) {
+        for (uint16_t damage = 0; damage < 300; damage += 7) {
+            struct source_map map = read_map(at, damage);
+            assert_in_range(map.count, 0, 3);
+            refused += !map.count;
+            source_map_clear(&map);
+        }
+    }
+    assert_true(refused > 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(lookup_agrees_with_an_array),
+        cmocka_unit_test(memory_reads_all_or_nothing),
+        cmocka_unit_test(names_are_demangled_and_bounded),
+        cmocka_unit_test(packages_are_named),
+        cmocka_unit_test(the_users_callbacks_come_first),
+        cmocka_unit_test(source_maps_give_original_lines),
+        cmocka_unit_test(damaged_source_maps_stay_small),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
