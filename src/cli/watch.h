@@ -19,8 +19,8 @@ struct watch_totals {
     const char *why_untimed; /* of some loop that has no lag, and so no stalls or samples */
 };
 
-/* The same for a verb that wants only the stacks that `options` asks for. */
-int watch_stacks(const struct options *options, const struct output *output,
+/* The same for a verb that wants only the stacks that its options ask for. */
+int watch_stacks(const struct options *given, const struct output *output,
                  struct watch_totals *totals);
 
 #endif

@@ -12,7 +12,7 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -45,6 +45,9 @@ def serving(node: str, *options: str) -> Iterator[Server]:
 
 @contextmanager
 def traced(verb: str, server: Server) -> Iterator[None]:
+    if verb not in VERBS:
+        yield
+        return
     command = [str(ROOT / "build/loopsnoop"), verb, "-v", "-o", os.devnull, "-p", str(server.pid)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
         assert tracer.stderr
@@ -59,8 +62,7 @@ def traced(verb: str, server: Server) -> Iterator[None]:
 
 def cost_of_profiler(node: str, folder: str) -> float:
     """The profiler cannot be switched off, so this takes a new pair of servers each time."""
-    with ExitStack() as stack:
-        plain = stack.enter_context(serving(node))
+    with serving(node) as plain:
         before = plain.requests_per_second()
         with serving(node, "--cpu-prof", f"--cpu-prof-dir={folder}") as profiled:
             rate = profiled.requests_per_second()
@@ -80,7 +82,7 @@ def main() -> None:
         for _ in range(arguments.rounds):
             rates.append(server.requests_per_second())
             for name in ["nothing", *VERBS]:
-                with traced(name, server) if name in VERBS else ExitStack():
+                with traced(name, server):
                     rate = server.requests_per_second()
                 rates.append(server.requests_per_second())
                 costs[name].append(1 - rate / statistics.fmean(rates[-2:]))
