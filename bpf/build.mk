@@ -7,7 +7,7 @@ BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 BPF_SKELETON := build/bpf/loopsnoop.skel.h
 # -ffreestanding keeps libc's headers out, and the host's multiarch folder has <asm/*.h>.
 BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -D__TARGET_ARCH_x86 \
-	-D__x86_64__ -Isrc -Iloop/include -idirafter /usr/include/$(shell $(CC) -print-multiarch) \
+	-D__x86_64__ -Isrc -Iloop/include -idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null || true) \
 	-Wall -Wextra -Wno-unused-parameter $(if $(WERROR),-Werror)
 
 build/bpf/%.o: bpf/%.c | dependencies
