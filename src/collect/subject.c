@@ -97,6 +97,7 @@ bool subject_open(struct subject *subject, pid_t pid)
         return false;
 
     subject->reader = stack_reader_open(subject->live_tid);
+    stack_reader_skip_libc_lines(subject->reader);
     subject->memory = stack_reader_memory(subject->reader);
     subject->claims = allocate(subject->thread_count, sizeof(*subject->claims));
     subject->clock_offset = process_clock_offset(subject->live_tid);

@@ -10,10 +10,10 @@
 #include "target/sample.h"
 
 /* A loop is watched for this much of its thread's own time, which excludes waiting for a CPU. */
-#define WATCH_TIME     (100 * MILLISECOND)
-#define SPIN_TIME      (40 * MILLISECOND)
-#define MAX_WALL_TIME  (3 * SECOND)
-#define GLIMPSE_PERIOD (500 * MICROSECOND)
+#define WATCH_TIME       (100 * MILLISECOND)
+#define SHORT_WATCH_TIME (40 * MILLISECOND) /* once it is known to turn, or to be stuck */
+#define MAX_WALL_TIME    (3 * SECOND)
+#define GLIMPSE_PERIOD   (500 * MICROSECOND)
 
 /* Most loops are seen at rest within these many glimpses, before any symbol has been loaded. */
 #define GLIMPSES_WITHOUT_STACKS 10
@@ -154,6 +154,12 @@ static void take_stack(struct watch *watch)
     }
 }
 
+static void drop_stacks(struct watch *watch)
+{
+    while (watch->stack_count)
+        stack_clear(&watch->stacks[--watch->stack_count]);
+}
+
 static bool has_function(const struct stack *stack, const struct frame *wanted)
 {
     for (size_t i = 0; i < MIN(stack->count, FRAMES_COMPARED); i++)
@@ -248,12 +254,12 @@ static enum verdict watch_thread(struct watch *watch, bool at_a_glance)
         uint64_t own_ns = watch->cpu_ns + watch->asleep_ns;
         watch->result->stuck_ns = turned || !watch->loop ? 0 : MAX(idle_ns, now - began);
 
-        if (thread->is_still && !turned && !watch->cpu_ns && (at_a_glance || idle_ns > WATCH_TIME))
+        if (at_a_glance && thread->is_still)
             return VERDICT_BLOCKED;
-        if (own_ns >= (turned || idle_ns > WATCH_TIME ? SPIN_TIME : WATCH_TIME) ||
+        if (own_ns >= (turned || idle_ns > WATCH_TIME ? SHORT_WATCH_TIME : WATCH_TIME) ||
             now - began >= MAX_WALL_TIME)
             break;
-        if (glimpses > GLIMPSES_WITHOUT_STACKS && (!thread->is_still || !watch->stack_count))
+        if (glimpses > GLIMPSES_WITHOUT_STACKS && !thread->is_still)
             take_stack(watch);
         previous = *thread;
         then = now;
@@ -267,11 +273,10 @@ static enum verdict watch_thread(struct watch *watch, bool at_a_glance)
 /* A flood of microtasks spends little of its time in the functions that cause it. */
 static bool needs_more_stacks(const struct watch *watch)
 {
-    if (watch->sampler_tried && !watch->sampler && !watch->thread->is_still)
-        return false;
-    return !watch->stack_count ||
-           (watch->result->verdict == VERDICT_BUSY && !watch->left_javascript &&
-            !watch->thread->is_still && watch->users_stacks < ENOUGH_STACKS);
+    if (watch->sampler_tried && !watch->sampler)
+        return !watch->stack_count && watch->thread->is_still;
+    return !watch->stack_count || (watch->result->verdict == VERDICT_BUSY &&
+                                   !watch->left_javascript && watch->users_stacks < ENOUGH_STACKS);
 }
 
 void verdict_reach(struct subject *subject, struct thread *thread, const struct loop_identity *loop,
@@ -281,6 +286,9 @@ void verdict_reach(struct subject *subject, struct thread *thread, const struct 
 
     result->verdict = watch_thread(&watch, at_a_glance);
     result->under_debugger = thread->state == 't';
+    /* Samples from before it fell asleep are not the answer. */
+    if (result->verdict != VERDICT_BUSY && result->verdict != VERDICT_SPINNING && thread->is_still)
+        drop_stacks(&watch);
     if (result->verdict != VERDICT_HELD && thread->state != 'Z') {
         for (int try = 0; try < MAX_EXTRA_SAMPLES && needs_more_stacks(&watch) &&
                           thread_read(subject->pid, thread->tid, thread);
@@ -288,11 +296,13 @@ void verdict_reach(struct subject *subject, struct thread *thread, const struct 
             take_stack(&watch);
         keep_typical_stack(&watch);
     }
+    /* The collector sleeps while its helper threads work. */
+    if (result->verdict == VERDICT_BLOCKED && stack_is_collecting_garbage(&result->stack))
+        result->verdict = VERDICT_BUSY;
     if (verdict_is_stuck(result->verdict) && is_exiting(&watch))
         result->verdict = VERDICT_EXITING;
 
-    for (size_t i = 0; i < watch.stack_count; i++)
-        stack_clear(&watch.stacks[i]);
+    drop_stacks(&watch);
     if (watch.sampler)
         sampler_close(watch.sampler);
 }

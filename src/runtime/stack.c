@@ -17,6 +17,7 @@
 struct stack_reader {
     struct code_map code;
     struct memory *memory;
+    bool skips_libc_lines;
     size_t sought_in_files;
     struct object_file *node; /* or NULL */
     struct v8 v8;
@@ -38,7 +39,7 @@ void stack_reader_close(struct stack_reader *reader)
         return;
     v8_frames_clear(&reader->v8_frames);
     v8_forget_functions(&reader->v8);
-    v8_forget_properties(&reader->v8);
+    v8_forget_objects(&reader->v8);
     if (reader->node)
         object_file_release(reader->node);
     memory_close(reader->memory);
@@ -90,6 +91,11 @@ void stack_reader_warm(struct stack_reader *reader)
             object_file_warm(reader->code.files[i]);
 }
 
+void stack_reader_skip_libc_lines(struct stack_reader *reader)
+{
+    reader->skips_libc_lines = true;
+}
+
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
     while (text && *prefixes)
@@ -127,6 +133,13 @@ static void push_native(const struct stack_reader *reader, const struct code_sit
 {
     if (!site->file) {
         stack_push(stack, (struct frame){0});
+        return;
+    }
+    if (reader->skips_libc_lines &&
+        starts_with(basename(object_file_path(site->file)), "libc.so")) {
+        struct frame frame = object_file_symbol_frame(site->file, site->address);
+        frame.in_runtime = true;
+        stack_push(stack, frame);
         return;
     }
 

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "target/process.h"
+
 #define MAX_FILES 1024
 
 #define AGE_TO_REREAD_ON_MISS (10 * MILLISECOND)
@@ -22,10 +24,17 @@ static struct object_file *open_or_reuse(const struct code_map *old, const struc
 static void reread(struct code_map *map)
 {
     struct code_map fresh = {.read_at = clock_now(CLOCK_MONOTONIC_COARSE)};
+    pid_t pid = map->maps.pid;
+    char first_bytes[2];
 
     map->read_at = fresh.read_at;
-    if (!maps_read(&fresh.maps, map->maps.pid))
+    /* A process that exits during the read leaves part of a map, and its pid may be used again. */
+    map->is_final = map->is_final || !maps_read(&fresh.maps, pid) ||
+                    process_read_file(pid, "maps", first_bytes, sizeof(first_bytes)) <= 0;
+    if (map->is_final) {
+        maps_clear(&fresh.maps);
         return;
+    }
     fresh.files = allocate(fresh.maps.count, sizeof(struct object_file *));
     for (size_t i = 0; i < fresh.maps.count && fresh.file_count < MAX_FILES; i++) {
         const struct mapping *mapping = &fresh.maps.mappings[i];

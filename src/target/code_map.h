@@ -10,6 +10,7 @@ struct code_map {
     struct object_file **files; /* for each mapping; NULL for what is not code from a file */
     size_t file_count;
     uint64_t read_at;
+    bool is_final; /* the process has gone */
 };
 
 struct code_site {

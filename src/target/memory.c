@@ -32,7 +32,7 @@ struct memory {
 
 struct memory *memory_open(pid_t pid, size_t cache_size)
 {
-    size_t count = cache_size / BLOCK_SIZE | 1;
+    size_t count = cache_size / BLOCK_SIZE;
     struct memory *memory = allocate(1, sizeof(*memory) + count * sizeof(struct block));
 
     *memory = (struct memory){.pid = pid, .generation = 1, .block_count = count};
@@ -53,7 +53,7 @@ void memory_forget(struct memory *memory)
 
 static struct block *block_for(struct memory *memory, uint64_t address)
 {
-    return &memory->blocks[address / BLOCK_SIZE % memory->block_count];
+    return &memory->blocks[address / BLOCK_SIZE & (memory->block_count - 1)];
 }
 
 void memory_forget_block(struct memory *memory, uint64_t address)
@@ -114,11 +114,23 @@ bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t s
     return false;
 }
 
+/* Millions of words are read for a large heap, and nearly all are in a block that is at hand. */
+static inline void read_number(struct memory *memory, uint64_t address, void *number, size_t size)
+{
+    const struct block *block = block_for(memory, address);
+    size_t offset = address - block->address;
+
+    if (offset <= BLOCK_SIZE - size && block->generation == memory->generation && block->readable)
+        memcpy(number, block->bytes + offset, size);
+    else
+        memory_read(memory, address, number, size);
+}
+
 uint64_t memory_u64(struct memory *memory, uint64_t address)
 {
     uint64_t value;
 
-    memory_read(memory, address, &value, sizeof(value));
+    read_number(memory, address, &value, sizeof(value));
     return value;
 }
 
@@ -126,7 +138,15 @@ uint32_t memory_u32(struct memory *memory, uint64_t address)
 {
     uint32_t value;
 
-    memory_read(memory, address, &value, sizeof(value));
+    read_number(memory, address, &value, sizeof(value));
+    return value;
+}
+
+uint16_t memory_u16(struct memory *memory, uint64_t address)
+{
+    uint16_t value;
+
+    read_number(memory, address, &value, sizeof(value));
     return value;
 }
 
@@ -134,7 +154,7 @@ uint8_t memory_u8(struct memory *memory, uint64_t address)
 {
     uint8_t value;
 
-    memory_read(memory, address, &value, sizeof(value));
+    read_number(memory, address, &value, sizeof(value));
     return value;
 }
 

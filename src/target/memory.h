@@ -9,7 +9,7 @@
 
 struct memory;
 
-/* Keeps at most `cache_size` bytes. */
+/* Keeps at most `cache_size` bytes, which is a power of two and at least a page. */
 struct memory *memory_open(pid_t pid, size_t cache_size);
 void memory_close(struct memory *memory);
 
@@ -26,6 +26,7 @@ bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t s
 /* What cannot be read is 0. */
 uint64_t memory_u64(struct memory *memory, uint64_t address);
 uint32_t memory_u32(struct memory *memory, uint64_t address);
+uint16_t memory_u16(struct memory *memory, uint64_t address);
 uint8_t memory_u8(struct memory *memory, uint64_t address);
 
 /* Returns a C string, interned; NULL if it is empty, unreadable or longer than a path. */

@@ -235,14 +235,19 @@ Dwarf_Frame *object_file_unwind_rule(struct object_file *file, uint64_t address)
     return site->rule;
 }
 
+struct frame object_file_symbol_frame(struct object_file *file, uint64_t address)
+{
+    const char *name = symbols_function_at(object_file_symbols(file), address).name;
+
+    return (struct frame){.function = name ? demangle(name) : NULL, .file = file->path};
+}
+
 const struct stack *object_file_frames(struct object_file *file, uint64_t address)
 {
     struct site *site = find_site(file, address);
 
-    if (!site->frames.count) {
-        const char *name = symbols_function_at(object_file_symbols(file), address).name;
-        struct frame outer = {.function = name ? demangle(name) : NULL, .file = file->path};
-        debug_info_frames(&file->debug, file->elf, address, outer, &site->frames);
-    }
+    if (!site->frames.count)
+        debug_info_frames(&file->debug, file->elf, address, object_file_symbol_frame(file, address),
+                          &site->frames);
     return &site->frames;
 }

@@ -29,6 +29,9 @@ const struct symbols *object_file_exports(struct object_file *file);
 /* The fullest table there is: its own, its debug file's, or else the exports. */
 struct symbols *object_file_symbols(struct object_file *file);
 
+/* The frame that the symbol table alone gives. */
+struct frame object_file_symbol_frame(struct object_file *file, uint64_t address);
+
 /* What these two return is valid until the next call for the same file. */
 Dwarf_Frame *object_file_unwind_rule(struct object_file *file, uint64_t address); /* or NULL */
 const struct stack *object_file_frames(struct object_file *file, uint64_t address);

@@ -127,7 +127,8 @@ static void say_timing(struct paragraph *out, const struct holder_group *group, 
         comma(out, start);
         paragraph_add(out, "%s %s", timer->repeats ? "every" : "once after",
                       short_duration(group->least_delay_ns).text);
-        if (group->most_delay_ns != group->least_delay_ns)
+        if (strcmp(short_duration(group->least_delay_ns).text,
+                   short_duration(group->most_delay_ns).text) != 0)
             paragraph_add(out, " to %s", short_duration(group->most_delay_ns).text);
     }
     if (timer->has_due) {

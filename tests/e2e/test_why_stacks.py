@@ -52,7 +52,9 @@ def test_javascript_lines(stuck_js, tier):
 
 
 def test_inlined_on_a_cpu(stuck_js):
-    frames = own_frames(busy_stack(stuck_js("inlined")))
+    # On a loaded machine, a compiler in the background might not get its turn.
+    pid = stuck_js("inlined", "--no-concurrent-recompilation", "--no-concurrent-osr")
+    frames = own_frames(busy_stack(pid))
 
     assert frames[-2:-1] == marked("stuck.js", "inlined")
     assert [function for function, _ in frames] == ["churn", "inlined", "start"]

@@ -85,8 +85,9 @@ def main() -> None:
         compare_with_gdb(f"Node {version}, busy", node, PROGRAMS / "microtask-starvation.js")
     compare_with_gdb("loop-demo leak", ROOT / "build/loop-demo", "leak")
     compare_with_gdb("Neovim", "nvim", "--headless", "--clean", "-n", "-c",
-                     "lua io.stdout:write('ready\\n'):flush()")
-    compare_with_gdb("Redis", "redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", "")
+                     "lua io.stdout:write('ready\\n') io.stdout:flush()")
+    compare_with_gdb("Redis", "redis-server", "--port", 0, "--unixsocket", "redis.sock",
+                     "--save", "")
     measure_growth(nodes[0])
 
 

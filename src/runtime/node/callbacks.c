@@ -162,8 +162,11 @@ static v8_value look_behind(struct v8 *v8, v8_value value, struct callback *call
 static bool add_users_function(struct v8 *v8, struct holder *holder, v8_value value,
                                const char *event)
 {
+    v8_value start = value;
     bool found = false;
 
+    if (lookup_get(&v8->dead_ends, start))
+        return false;
     for (int step = 0; value && step < MAX_STEPS; step++) {
         struct callback callback = {event ? CALLBACK_LISTENER : CALLBACK_PLAIN, event, {0}};
         value = look_behind(v8, unbind(v8, value), &callback);
@@ -175,6 +178,9 @@ static bool add_users_function(struct v8 *v8, struct holder *holder, v8_value va
         if (!package_of(callback.frame.file))
             break;
     }
+    /* Thousands of sockets share the same few listeners of Node's own. */
+    if (!found)
+        lookup_put(&v8->dead_ends, start, v8);
     return found;
 }
 

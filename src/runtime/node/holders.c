@@ -193,7 +193,7 @@ static bool begin(struct translation *translation)
 
     if (!v8)
         return false;
-    v8_forget_properties(v8);
+    v8_forget_objects(v8);
     if (node_environment_find(&translation->environment, v8, translation->survey->loop.address))
         translation->timers_function = node_timers_function(&translation->environment);
     translation->survey->torn |= !translation->timers_function;

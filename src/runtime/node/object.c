@@ -151,9 +151,10 @@ v8_value v8_property(struct v8 *v8, v8_value object, const char *name)
     return exists ? value : 0;
 }
 
-void v8_forget_properties(struct v8 *v8)
+void v8_forget_objects(struct v8 *v8)
 {
     lookup_clear(&v8->placements, free);
+    lookup_clear(&v8->dead_ends, NULL);
 }
 
 v8_value v8_array_elements(struct v8 *v8, v8_value array)

@@ -27,7 +27,7 @@ v8_value v8_array_elements(struct v8 *v8, v8_value array);
 /* The name of its constructor, or NULL. */
 const char *v8_class_name(struct v8 *v8, v8_value object);
 
-/* Forgets where properties were found, since maps can move too. */
-void v8_forget_properties(struct v8 *v8);
+/* Forgets what was learned of objects and their maps, since they move. */
+void v8_forget_objects(struct v8 *v8);
 
 #endif

@@ -26,12 +26,8 @@ v8_value v8_field(struct v8 *v8, v8_value object, int64_t offset)
 
 static int type_of_instances(struct v8 *v8, v8_value map)
 {
-    uint16_t type;
-
-    if (!v8_is_pointer(map) ||
-        !memory_read(v8->memory, v8_address(map, v8->layout.map_type), &type, sizeof(type)))
-        return V8_NOT_HEAP;
-    return type;
+    return v8_is_pointer(map) ? memory_u16(v8->memory, v8_address(map, v8->layout.map_type))
+                              : V8_NOT_HEAP;
 }
 
 int v8_type(struct v8 *v8, v8_value value)

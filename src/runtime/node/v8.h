@@ -25,6 +25,7 @@ struct v8 {
     struct lookup scripts;
     uint64_t functions_seen;
     struct lookup placements; /* see object.c */
+    struct lookup dead_ends;  /* see callbacks.c */
 };
 
 static inline bool v8_is_smi(v8_value value)
