@@ -149,9 +149,10 @@ static __always_inline struct watched_loop *loop_open(struct task_struct *task,
     struct file *file = task_file(task, fd);
     __u64 poller = anon_file_object(file, ANON_EVENTPOLL);
 
-    if (!thread->process_id || (!poller && (is_epoll || !anon_file_object(file, ANON_EVENTFD))))
+    if (!poller && (is_epoll || !anon_file_object(file, ANON_EVENTFD)))
         return NULL;
-    __u32 id = take_id(&freed_loops, &loop_slots_used);
+    __u32 id = thread->process_id ? take_id(&freed_loops, &loop_slots_used) : 0;
+    thread_set_unwatched(thread, !id);
     if (!id)
         return NULL;
 

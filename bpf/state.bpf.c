@@ -8,3 +8,4 @@ struct watched_process processes[MAX_SLOTS];
 struct watched_loop loops[MAX_SLOTS];
 __u32 epoch;
 __u64 lost[LOSS_COUNT];
+__u64 unwatched_loops;

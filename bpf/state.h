@@ -16,6 +16,7 @@ struct thread {
     __u32 asleep_in;
     __u32 woken_from;
     __u32 driven[LOOPS_PER_THREAD];
+    bool unwatched; /* it runs a loop for which there is no slot */
     __u64 started_at;
     __u64 runnable_ns_at_sleep;
 
@@ -59,6 +60,7 @@ extern struct watched_loop loops[MAX_SLOTS];
 extern const volatile struct settings settings;
 extern __u32 epoch;
 extern __u64 lost[LOSS_COUNT];
+extern __u64 unwatched_loops;
 
 /* Global functions are verified once for each program, not at each call, so they load fast. */
 int histogram_add(__u32 loop_id, __u32 metric, __u32 loop_epoch, __u64 value);
@@ -66,6 +68,13 @@ int histogram_add(__u32 loop_id, __u32 metric, __u32 loop_epoch, __u64 value);
 static __always_inline void count_lost(enum loss loss)
 {
     __sync_fetch_and_add(&lost[loss], 1);
+}
+
+static __always_inline void thread_set_unwatched(struct thread *thread, bool unwatched)
+{
+    if (thread->unwatched != unwatched)
+        __sync_fetch_and_add(&unwatched_loops, unwatched ? 1 : -1);
+    thread->unwatched = unwatched;
 }
 
 static __always_inline void send_event(enum event_kind kind, __u32 id)

@@ -78,6 +78,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     if (!thread)
         return 0;
     thread_ends_loops(0, ~0U);
+    thread_set_unwatched(thread, false);
     end_process(thread->process_id);
     __u64 now = bpf_ktime_get_ns();
     *thread = (struct thread){
@@ -96,6 +97,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
     if (!thread)
         return 0;
     thread_ends_loops(0, ~0U);
+    thread_set_unwatched(thread, false);
     if (task->signal->live.counter == 0)
         end_process(thread->process_id);
     return 0;

@@ -1,4 +1,4 @@
-LIBRARIES := libbpf libelf libdw zlib jansson
+LIBRARIES := libbpf libelf libdw zlib jansson libevent_core libevent_extra libseccomp ncursesw
 COLLECTOR_CFLAGS = -Wno-unused-parameter -Isrc -I. -Iloop/include -isystem build/bpf $(shell pkg-config --silence-errors --cflags $(LIBRARIES))
 COLLECTOR_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -pthread -lm
 

@@ -15,6 +15,9 @@ struct options {
     const char *output;
     bool json;
     struct collector_options collect;
+
+    /* If set, this is given collect.context when standard input is readable. False stops. */
+    bool (*on_input)(void *context);
 };
 
 struct option_spec {

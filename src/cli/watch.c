@@ -83,10 +83,13 @@ static enum ending await(struct session *session, uint64_t deadline)
         {.fd = session->pidfd, .events = POLLIN},
         {.fd = session->signals, .events = POLLIN},
         {.fd = collector_fd(session->collector), .events = POLLIN},
+        {.fd = session->options->on_input ? STDIN_FILENO : -1, .events = POLLIN},
     };
 
     ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
     if (fds[1].revents && signals_ask_to_stop(session->signals))
+        return INTERRUPTED;
+    if (fds[3].revents && !session->options->on_input(session->options->collect.context))
         return INTERRUPTED;
     bool exited = session->options->command ? launch_reap(&session->launch) : fds[0].revents;
     return exited ? TARGET_EXITED : STILL_WATCHING;

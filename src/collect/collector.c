@@ -54,6 +54,8 @@ static void track_loop(struct collector *collector, uint32_t slot)
     loop->watched = watched;
     collector->tracking.loops[slot] = loop;
     collector->has_seen_loop = true;
+    if (collector->tracking.options.workloads && LIST_EMPTY(&process->loops))
+        process->workload = cgroup_workload(process->watched->pid);
     LIST_INSERT_HEAD(&process->loops, loop, siblings);
     tracked_process_expect_library(process);
     tend(collector, process);
@@ -422,6 +424,7 @@ void collector_take(struct collector *collector, struct interval *interval, bool
     *interval = collector->ending;
     interval->duration_ns = now - collector->interval_start;
     interval->lost = lost - collector->lost_before;
+    interval->unwatched = kernel_unwatched(&collector->tracking.kernel);
     interval_finish(interval);
 
     collector->ending = (struct interval){0};

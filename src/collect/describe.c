@@ -58,6 +58,7 @@ void describe_loop(const struct tracked_process *process, const struct watched_l
     };
 
     stats->pid = process->watched->pid;
+    stats->workload = process->workload;
     memcpy(stats->name, process->name, sizeof(stats->name));
     if (alive)
         process_name(stats->pid, stats->name, sizeof(stats->name));

@@ -262,6 +262,11 @@ uint64_t kernel_lost(const struct kernel *kernel, FILE *log)
     return lost;
 }
 
+uint64_t kernel_unwatched(const struct kernel *kernel)
+{
+    return kernel->skeleton->bss->unwatched_loops;
+}
+
 /* Runs a program on every task, and collects what it writes. */
 static int visit_tasks(struct bpf_program *program, char **output, size_t *size)
 {

@@ -45,6 +45,9 @@ void kernel_read_reports(struct kernel *kernel);
 /* The total so far. `log`, unless NULL, gets a line for each cause. */
 uint64_t kernel_lost(const struct kernel *kernel, FILE *log);
 
+/* The number of threads that now run a loop for which there is no slot. */
+uint64_t kernel_unwatched(const struct kernel *kernel);
+
 /* Starts watching the scope, and lists its threads, process by process. */
 int kernel_watch(struct kernel *kernel, const struct scope *scope, struct thread_report **threads,
                  size_t *count, struct error *error);

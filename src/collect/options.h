@@ -18,6 +18,7 @@ struct collector_options {
     bool phases;             /* and the pool's times */
     bool phases_from_probes; /* for libloop, instead of its journal */
     bool keep_helpers;
+    bool workloads;
 
     /* Set either callback, and the period, to have stacks. What they are given is only lent. */
     void (*on_stall)(void *context, const struct stall *stall);

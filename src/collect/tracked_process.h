@@ -15,6 +15,7 @@ struct tracked_process {
     struct watched_process *watched;
     const struct collector_options *options;
     char name[NAME_SIZE];
+    struct workload workload;
 
     struct program program;
     uint64_t examined_at;

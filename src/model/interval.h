@@ -21,15 +21,22 @@ struct distribution {
     unsigned includes; /* for a phase: a bit for each other phase whose time it holds */
 };
 
+/* What a process runs as. Each is empty if its cgroup does not tell. */
+struct workload {
+    char unit[64];      /* a systemd service */
+    char container[13]; /* the start of its id, as `docker ps` shows it */
+};
+
 struct loop_stats {
     uint32_t pid;
     uint32_t tid;
     char name[NAME_SIZE]; /* as the process gave it: any bytes */
     const char *runtime;
-    uint64_t poller;      /* any number that tells it from the others */
-    uint64_t host_poller; /* that of the loop in which it is embedded, or 0 */
-    bool helper;          /* serves the runtime or one call, not the program */
-    bool starting;        /* has not polled yet */
+    struct workload workload; /* if it was asked for */
+    uint64_t poller;          /* any number that tells it from the others */
+    uint64_t host_poller;     /* that of the loop in which it is embedded, or 0 */
+    bool helper;              /* serves the runtime or one call, not the program */
+    bool starting;            /* has not polled yet */
     bool ended;
     bool open_is_lower_bound;
 
@@ -46,7 +53,8 @@ struct loop_stats {
 struct interval {
     uint64_t duration_ns;
     uint64_t lost;
-    uint64_t folded; /* helper loops that are left out */
+    uint64_t unwatched; /* loops for which there is no room, as it ends */
+    uint64_t folded;    /* helper loops that are left out */
     struct loop_stats *loops;
     size_t loop_count;
 };

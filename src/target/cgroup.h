@@ -2,9 +2,16 @@
 #ifndef TARGET_CGROUP_H
 #define TARGET_CGROUP_H
 
-#include "model/base.h"
+#include <sys/types.h>
+
+#include "model/interval.h"
 
 /* Opens a cgroup's directory, given by its full path or as /proc/PID/cgroup shows it. */
 int cgroup_open(const char *path, struct error *error);
+
+struct workload cgroup_workload(pid_t pid);
+
+/* The same from the text of /proc/PID/cgroup, which is overwritten. */
+struct workload cgroup_parse_workload(char *text);
 
 #endif

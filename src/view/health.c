@@ -86,3 +86,11 @@ struct health health_of(const struct loop_stats *loop)
     return say(CONDITION_HEALTHY, "healthy", "p99 lag is %s, and the worst %s", p99.text,
                format_duration(lag->max).text);
 }
+
+enum style condition_style(enum condition condition)
+{
+    if (condition >= CONDITION_STALLED)
+        return STYLE_BAD;
+    return condition == CONDITION_IDLE || condition == CONDITION_HEALTHY ? STYLE_GOOD
+                                                                         : STYLE_DOUBTFUL;
+}

@@ -4,6 +4,7 @@
 #define VIEW_HEALTH_H
 
 #include "model/interval.h"
+#include "view/paragraph.h"
 
 /* From best to worst. */
 enum condition {
@@ -24,5 +25,6 @@ struct health {
 };
 
 struct health health_of(const struct loop_stats *loop);
+enum style condition_style(enum condition condition);
 
 #endif

@@ -28,14 +28,6 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static enum style style_of(enum condition condition)
-{
-    if (condition >= CONDITION_STALLED)
-        return STYLE_BAD;
-    return condition == CONDITION_IDLE || condition == CONDITION_HEALTHY ? STYLE_GOOD
-                                                                         : STYLE_DOUBTFUL;
-}
-
 static void write_verdict(FILE *out, const struct loop_stats *loop, bool color)
 {
     struct health health = health_of(loop);
@@ -43,7 +35,7 @@ static void write_verdict(FILE *out, const struct loop_stats *loop, bool color)
 
     paragraph_add_loop(&verdict, loop->name, loop->pid, loop->tid);
     paragraph_add(&verdict, " %s %s: %s.", loop->ended ? "was" : "is", health.word, health.detail);
-    paragraph_write_styled(out, &verdict, color ? style_of(health.condition) : STYLE_PLAIN);
+    paragraph_write_styled(out, &verdict, color ? condition_style(health.condition) : STYLE_PLAIN);
 }
 
 static void write_facts(FILE *out, const struct loop_stats *loop)
@@ -234,6 +226,9 @@ void stat_text_write(FILE *out, const struct interval *interval,
     else
         fprintf(out, "No event loop ran in these %s.\n",
                 format_duration(interval->duration_ns).text);
+    if (interval->unwatched)
+        fprintf(out, "There is no room to watch %s more loop%s; choose fewer processes.\n",
+                format_count(interval->unwatched).text, plural(interval->unwatched));
     if (interval->lost)
         fprintf(out, "%s event%s lost, so these figures are incomplete; -v says why.\n",
                 format_count(interval->lost).text, interval->lost == 1 ? " was" : "s were");
