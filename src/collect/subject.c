@@ -145,7 +145,9 @@ static void find_child(struct subject *subject, struct other_process *child)
         subject->children_listed = true;
     }
     child->pid = (intptr_t)lookup_get(&subject->children, child->pid) ?: child->pid;
-    child->command = family_command(child->pid);
+    /* The number comes from the process's memory, and need not be that of a child. */
+    if (process_stat_field(child->pid, STAT_PARENT) == (uint64_t)subject->pid)
+        child->command = family_command(child->pid);
 }
 
 static pid_t thread_running(const struct subject *subject, uint64_t loop_address)

@@ -36,8 +36,6 @@ struct watch {
     size_t users_stacks;
     bool saw_poll;
     bool left_javascript;
-    uint64_t cpu_ns;
-    uint64_t asleep_ns;
 };
 
 /* What shows from outside that a loop has gone round. Either can be 0, for unknown. */
@@ -89,11 +87,6 @@ static bool is_resting(const struct watch *watch)
             (uint32_t)watch->loop->fd)
             return true;
     return false;
-}
-
-static bool is_stopped(const struct thread *thread)
-{
-    return thread->state == 'T' || thread->state == 't';
 }
 
 static bool is_at_same_place(const struct thread *a, const struct thread *b)
@@ -226,6 +219,24 @@ static bool is_exiting(const struct watch *watch)
            thread_joined(watch->subject, watch->thread);
 }
 
+/* Returns whether one glimpse is enough for a verdict. */
+static bool settles_it(const struct watch *watch, bool at_a_glance, enum verdict *verdict)
+{
+    const struct thread *thread = watch->thread;
+
+    if (thread->state == 'T' || thread->state == 't')
+        *verdict = VERDICT_STOPPED;
+    else if (thread->state == 'Z')
+        *verdict = VERDICT_EXITING;
+    else if (is_resting(watch))
+        *verdict = VERDICT_HELD;
+    else if (at_a_glance && thread->is_still)
+        *verdict = VERDICT_BLOCKED;
+    else
+        return false;
+    return true;
+}
+
 static enum verdict watch_thread(struct watch *watch, bool at_a_glance)
 {
     struct subject *subject = watch->subject;
@@ -233,31 +244,29 @@ static enum verdict watch_thread(struct watch *watch, bool at_a_glance)
     struct progress before = read_progress(watch);
     uint64_t began = subject_now(subject);
     uint64_t cpu_before = thread_cpu_ns(subject->pid, thread->tid);
+    uint64_t cpu_ns = 0;
+    uint64_t asleep_ns = 0;
     struct thread previous = {0};
     bool turned = false;
+    enum verdict verdict;
 
     for (uint64_t glimpses = 1, then = began; thread_read(subject->pid, thread->tid, thread);
          glimpses++) {
+        if (settles_it(watch, at_a_glance, &verdict)) {
+            watch->result->stuck_ns = 0;
+            return verdict;
+        }
+
         uint64_t now = subject_now(subject);
-        if (is_stopped(thread))
-            return VERDICT_STOPPED;
-        if (thread->state == 'Z')
-            return VERDICT_EXITING;
-        if (is_resting(watch))
-            return VERDICT_HELD;
-
         struct progress progress = read_progress(watch);
-        uint64_t idle_ns = progress.time_ns ? saturating_sub(now, progress.time_ns) : 0;
+        uint64_t stale_ns = progress.time_ns ? saturating_sub(now, progress.time_ns) : 0;
         turned = has_turned(watch, before, progress);
-        watch->cpu_ns = saturating_sub(thread_cpu_ns(subject->pid, thread->tid), cpu_before);
-        watch->asleep_ns += is_at_same_place(thread, &previous) ? now - then : 0;
-        uint64_t own_ns = watch->cpu_ns + watch->asleep_ns;
-        watch->result->stuck_ns = turned || !watch->loop ? 0 : MAX(idle_ns, now - began);
+        watch->result->stuck_ns = turned || !watch->loop ? 0 : MAX(stale_ns, now - began);
+        cpu_ns = saturating_sub(thread_cpu_ns(subject->pid, thread->tid), cpu_before);
+        asleep_ns += is_at_same_place(thread, &previous) ? now - then : 0;
 
-        if (at_a_glance && thread->is_still)
-            return VERDICT_BLOCKED;
-        if (own_ns >= (turned || idle_ns > WATCH_TIME ? SHORT_WATCH_TIME : WATCH_TIME) ||
-            now - began >= MAX_WALL_TIME)
+        uint64_t enough_ns = turned || stale_ns > WATCH_TIME ? SHORT_WATCH_TIME : WATCH_TIME;
+        if (cpu_ns + asleep_ns >= enough_ns || now - began >= MAX_WALL_TIME)
             break;
         if (glimpses > GLIMPSES_WITHOUT_STACKS && !thread->is_still)
             take_stack(watch);
@@ -267,7 +276,7 @@ static enum verdict watch_thread(struct watch *watch, bool at_a_glance)
     }
     if (turned)
         return VERDICT_SPINNING;
-    return watch->asleep_ns > watch->cpu_ns ? VERDICT_BLOCKED : VERDICT_BUSY;
+    return asleep_ns > cpu_ns ? VERDICT_BLOCKED : VERDICT_BUSY;
 }
 
 /* A flood of microtasks spends little of its time in the functions that cause it. */

@@ -7,12 +7,8 @@
 
 /* Reads a member of a struct in the target. */
 #define READ(survey, type, address, member)                                                        \
-    ({                                                                                             \
-        typeof(((struct type *)0)->member) value_;                                                 \
-        memory_read((survey)->memory, (address) + offsetof(struct type, member), &value_,          \
-                    sizeof(typeof(value_)));                                                       \
-        (uint64_t) value_;                                                                         \
-    })
+    memory_unsigned((survey)->memory, (address) + offsetof(struct type, member),                   \
+                    sizeof(typeof(((struct type *)0)->member)))
 
 static const struct handle_type {
     const char *name;

@@ -114,48 +114,20 @@ bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t s
     return false;
 }
 
-/* Millions of words are read for a large heap, and nearly all are in a block that is at hand. */
-static inline void read_number(struct memory *memory, uint64_t address, void *number, size_t size)
+uint64_t memory_unsigned(struct memory *memory, uint64_t address, size_t size)
 {
     const struct block *block = block_for(memory, address);
     size_t offset = address - block->address;
+    uint64_t value = 0;
 
-    if (offset <= BLOCK_SIZE - size && block->generation == memory->generation && block->readable)
-        memcpy(number, block->bytes + offset, size);
+    /* Millions of words are read for a large heap, and nearly all are in a block that is at hand.
+     */
+    if (offset <= BLOCK_SIZE - sizeof(value) && block->generation == memory->generation &&
+        block->readable)
+        memcpy(&value, block->bytes + offset, sizeof(value));
     else
-        memory_read(memory, address, number, size);
-}
-
-uint64_t memory_u64(struct memory *memory, uint64_t address)
-{
-    uint64_t value;
-
-    read_number(memory, address, &value, sizeof(value));
-    return value;
-}
-
-uint32_t memory_u32(struct memory *memory, uint64_t address)
-{
-    uint32_t value;
-
-    read_number(memory, address, &value, sizeof(value));
-    return value;
-}
-
-uint16_t memory_u16(struct memory *memory, uint64_t address)
-{
-    uint16_t value;
-
-    read_number(memory, address, &value, sizeof(value));
-    return value;
-}
-
-uint8_t memory_u8(struct memory *memory, uint64_t address)
-{
-    uint8_t value;
-
-    read_number(memory, address, &value, sizeof(value));
-    return value;
+        memory_read(memory, address, &value, size);
+    return value & UINT64_MAX >> 8 * (sizeof(value) - size);
 }
 
 const char *memory_string(struct memory *memory, uint64_t address)

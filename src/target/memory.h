@@ -23,11 +23,13 @@ bool memory_is_gone(const struct memory *memory);
 /* Unless all of it can be read, this returns false and zeroes the buffer. */
 bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size);
 
-/* What cannot be read is 0. */
-uint64_t memory_u64(struct memory *memory, uint64_t address);
-uint32_t memory_u32(struct memory *memory, uint64_t address);
-uint16_t memory_u16(struct memory *memory, uint64_t address);
-uint8_t memory_u8(struct memory *memory, uint64_t address);
+/* A number of 1 to 8 bytes. What cannot be read is 0. */
+uint64_t memory_unsigned(struct memory *memory, uint64_t address, size_t size);
+
+#define memory_u64(memory, address) ((uint64_t)memory_unsigned(memory, address, 8))
+#define memory_u32(memory, address) ((uint32_t)memory_unsigned(memory, address, 4))
+#define memory_u16(memory, address) ((uint16_t)memory_unsigned(memory, address, 2))
+#define memory_u8(memory, address)  ((uint8_t)memory_unsigned(memory, address, 1))
 
 /* Returns a C string, interned; NULL if it is empty, unreadable or longer than a path. */
 const char *memory_string(struct memory *memory, uint64_t address);

@@ -119,6 +119,20 @@ def test_callback_of_a_write(idle, deaf_server):
     assert names(write["callbacks"]) == ["onFlushed"]
 
 
+def test_dns_query_with_no_answer(idle):
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.1", 0))
+        (query,) = held_by(idle("query", server.getsockname()[1]).pid)
+
+        assert has(query, kind="dns", type="UDP", peer="%s:%d" % server.getsockname())
+
+
+def test_callback_behind_nodes_own_listener(idle):
+    (child,) = [holder for holder in held_by(idle("exec").pid) if holder["kind"] == "child"]
+
+    assert has(child["callbacks"][0], function="onDone", role="callback")
+
+
 def test_watch_file(idle):
     pid = idle("watchFile").pid
     wait_until(lambda: main_loop(pid)["active_requests"] == 0)

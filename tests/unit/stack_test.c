@@ -18,6 +18,8 @@
 
 #define STACK_WORDS 8192
 
+extern const char __executable_start[];
+
 static const char script[] = "function inner() {\n"
                              "  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);\n"
                              "}\n"
@@ -215,6 +217,7 @@ static size_t read_in_copy(const uint8_t *bytes, size_t size, uint64_t *seed)
 {
     int fd = memfd_create("damaged", MFD_CLOEXEC);
     static const uint8_t copy[256];
+    size_t in_code = (uintptr_t)stack_read - (uintptr_t)__executable_start;
     size_t named = 0;
 
     assert_int_equal(write(fd, bytes, size), size);
@@ -224,9 +227,9 @@ static size_t read_in_copy(const uint8_t *bytes, size_t size, uint64_t *seed)
         struct stack_capture capture = {
             .known_registers = ALL_REGISTERS, .bytes = copy, .size = sizeof(copy)};
         struct stack stack = {0};
-        capture.registers[DWARF_RIP] = (uintptr_t)code + random_next(seed) % (size / 8);
+        capture.registers[DWARF_RIP] = (uintptr_t)code + in_code + random_next(seed) % 8192;
         stack_read(reader, &capture, &stack);
-        named += stack.frames[0].line != 0;
+        named += stack.frames[0].function != NULL;
         stack_clear(&stack);
         /* Its owner can do this at any time. */
         if (i == 15)

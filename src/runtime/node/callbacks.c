@@ -168,7 +168,10 @@ static bool add_users_function(struct v8 *v8, struct holder *holder, v8_value va
     if (lookup_get(&v8->dead_ends, start))
         return false;
     for (int step = 0; value && step < MAX_STEPS; step++) {
-        struct callback callback = {event ? CALLBACK_LISTENER : CALLBACK_PLAIN, event, {0}};
+        struct callback callback = {0};
+        /* What lies behind a listener of Node's own is not itself one. */
+        if (event && !step)
+            callback = (struct callback){CALLBACK_LISTENER, event, {0}};
         value = look_behind(v8, unbind(v8, value), &callback);
         if (!frame_is_users(&callback.frame))
             continue;

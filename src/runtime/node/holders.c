@@ -105,6 +105,22 @@ static bool is_stand_in(struct translation *translation, const struct holder *ho
     return true;
 }
 
+/* For dns.resolve(), c-ares polls a socket and keeps a timer. The socket can stand for both. */
+static bool translate_query(const struct translation *translation, struct holder *holder)
+{
+    struct stack callback = {0};
+
+    stack_reader_name(translation->survey->reader, holder->native_callback, &callback);
+    bool is_resolvers = stack_passes_through(&callback, "node::cares_wrap::");
+    stack_clear(&callback);
+    if (is_resolvers && holder->kind == HOLDER_POLL) {
+        holder->kind = HOLDER_DNS;
+        holder->operation = "query";
+        holder->state = NULL;
+    }
+    return is_resolvers && holder->kind == HOLDER_TIMER;
+}
+
 /* Returns true for what should not be shown. */
 static bool translate(struct holder *holder, void *context)
 {
@@ -118,7 +134,7 @@ static bool translate(struct holder *holder, void *context)
 
     v8_value object = object_of(translation, holder);
     if (!object)
-        return holder->standing == STANDING_UNREFERENCED;
+        return holder->standing == STANDING_UNREFERENCED || translate_query(translation, holder);
     if (lookup_get(&translation->worker_ports, object))
         return true;
 

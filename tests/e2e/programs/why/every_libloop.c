@@ -7,16 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define HOUR_MS 3600000
-
-static char unread[8 << 20];
-
-/* Each callback differs, so that no compiler merges them. */
-#define CALLBACK(name, ...)                                                                        \
-    static void name(__VA_ARGS__)                                                                  \
-    {                                                                                              \
-        fputs(#name "\n", stderr);                                                                 \
-    }
+#include "every.h"
 
 CALLBACK(on_timer, struct loop_timer *timer)
 CALLBACK(on_decoy, struct loop_timer *timer)

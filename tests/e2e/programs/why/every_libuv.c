@@ -10,16 +10,7 @@
 #include <unistd.h>
 #include <uv.h>
 
-#define HOUR_MS 3600000
-
-static char unread[8 << 20];
-
-/* Each callback differs, so that no compiler merges them. */
-#define CALLBACK(name, ...)                                                                        \
-    static void name(__VA_ARGS__)                                                                  \
-    {                                                                                              \
-        fputs(#name "\n", stderr);                                                                 \
-    }
+#include "every.h"
 
 CALLBACK(on_timer, uv_timer_t *timer)
 CALLBACK(on_decoy, uv_timer_t *timer)

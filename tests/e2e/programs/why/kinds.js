@@ -105,6 +105,16 @@ const scenarios = {
       readyWhenIdle();
     });
   },
+  query() {
+    const resolver = new dns.Resolver({ timeout: HOUR });
+    resolver.setServers([`127.0.0.1:${process.argv[3]}`]);
+    resolver.resolve4('example.test', () => {});
+    readyWhenIdle();
+  },
+  exec() {
+    cp.execFile('sleep', ['600'], function onDone() {});
+    readyWhenIdle();
+  },
   watchFile() {
     fs.watchFile(__filename, { interval: HOUR }, function onEdited() {});
     readyWhenIdle();

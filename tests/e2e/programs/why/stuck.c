@@ -2,7 +2,6 @@
 /* Never returns from the scenario that its argument names. It is built without frame pointers. */
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -16,8 +15,8 @@ static volatile int forever = 1;
 
 static void ready(void)
 {
-    puts("ready");
-    fflush(stdout);
+    if (write(STDOUT_FILENO, "ready\n", 6) < 0)
+        _exit(EXIT_FAILURE);
 }
 
 static inline __attribute__((always_inline)) void doze(void)
@@ -43,7 +42,7 @@ static NOINLINE void watch_the_clock(void)
 
 static void on_signal(int number)
 {
-    wait_for_work(); /* NOLINT(bugprone-signal-handler): it never returns */
+    wait_for_work();
     forever = 0;
 }
 
