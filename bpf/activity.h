@@ -16,6 +16,7 @@ struct {
 /* The task that has had the most of a CPU's last few ticks, by a running vote. */
 struct tenant {
     char name[16];
+    __u32 tgid;
     __u32 votes;
 };
 
@@ -45,6 +46,7 @@ static __always_inline void vote_for_tenant(struct task_struct *task)
     __builtin_memcpy(held, tenant->name, sizeof(held));
     if (!tenant->votes || (name[0] == held[0] && name[1] == held[1])) {
         __builtin_memcpy(tenant->name, name, sizeof(name));
+        tenant->tgid = task->tgid;
         tenant->votes += tenant->votes < MAX_VOTES;
     } else {
         tenant->votes--;
@@ -58,58 +60,30 @@ static __always_inline struct activity *activity_of(const struct watched_loop *l
     return bpf_map_lookup_elem(&activities, &slot);
 }
 
-/* Ends the present span and begins another. Returns how much of it was in this stretch. */
-static __always_inline __u64 activity_change(struct activity *activity,
-                                             const struct watched_loop *loop, enum time_use use)
-{
-    __u64 now = bpf_ktime_get_ns();
-    __u64 stretch = loop->state.since;
-    __u64 length = 0;
-    __u32 ended = activity->use;
-
-    if (activity->stretch != stretch) {
-        __builtin_memset(activity->stretch_ns, 0, sizeof(activity->stretch_ns));
-        activity->longest_cpu_wait_ns = 0;
-        activity->stretch = stretch;
-    }
-    if (ended != USE_CPU && ended < USE_COUNT) {
-        length = elapsed(activity->since > stretch ? activity->since : stretch, now);
-        activity->stretch_ns[ended] += length;
-        activity->total_ns[ended] += elapsed(activity->since, now);
-    }
-    activity->changes++;
-    activity->since = now;
-    activity->use = use;
-    return length;
-}
+/* These act on each loop that the thread drives. */
+int activity_leaves_cpu(struct thread *thread, __u32 use, const struct sleep_site *site);
+int activity_wakes(struct thread *thread, __u32 use);
+int activity_takes_cpu(struct thread *thread);
 
 static __always_inline enum time_use runnable_use(struct task_struct *task)
 {
     return task_is_throttled(task) ? USE_THROTTLED : USE_RUNQUEUE;
 }
 
-static __always_inline void activity_leaves_cpu(struct task_struct *task, struct thread *thread,
-                                                bool preempted)
+static __always_inline void task_leaves_cpu(struct task_struct *task, struct thread *thread,
+                                            bool preempted)
 {
-    struct watched_loop *loop = outer_loop(thread);
-    struct activity *activity = activity_of(loop);
+    const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
     __u32 state = preempted ? 0 : task->__state;
+    struct sleep_site site = {syscall_in_progress(regs), {0}};
     enum time_use use = runnable_use(task);
 
-    if (!loop || !activity)
-        return;
-    if (loop->state.mode == MODE_WAITING) {
-        use = USE_IDLE;
-    } else if (state & TASK_HALTED || (state && task->jobctl & JOBCTL_TRAP_FREEZE)) {
+    if (state & TASK_HALTED || (state && task->jobctl & JOBCTL_TRAP_FREEZE))
         use = USE_STOPPED;
-    } else if (state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)) {
-        const struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-        activity->syscall = syscall_in_progress(regs);
-        copy_registers(activity->registers, regs);
+    else if (state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE))
         use = USE_SLEEP;
-    }
-    activity->use = USE_CPU; /* whatever a skipped program left there */
-    activity_change(activity, loop, use);
+    copy_registers(site.registers, regs);
+    activity_leaves_cpu(thread, use, &site);
 }
 
 static __always_inline bool activity_is_off_cpu(struct thread *thread)
@@ -117,33 +91,6 @@ static __always_inline bool activity_is_off_cpu(struct thread *thread)
     struct activity *activity = activity_of(outer_loop(thread));
 
     return activity && activity->use != USE_CPU;
-}
-
-static __always_inline void activity_wakes(struct task_struct *task, struct thread *thread)
-{
-    struct watched_loop *loop = outer_loop(thread);
-    struct activity *activity = activity_of(loop);
-
-    /* A task can be woken before it has gone to sleep. */
-    if (loop && activity && activity->use != USE_CPU)
-        activity_change(activity, loop, runnable_use(task));
-}
-
-static __always_inline void activity_takes_cpu(struct thread *thread)
-{
-    struct watched_loop *loop = outer_loop(thread);
-    struct activity *activity = activity_of(loop);
-
-    if (!loop || !activity)
-        return;
-    bool was_queued = activity->use == USE_RUNQUEUE;
-    __u64 wait = activity_change(activity, loop, USE_CPU);
-    struct tenant *tenant = cpu_tenant();
-    if (was_queued && wait > activity->longest_cpu_wait_ns && tenant && tenant->votes > 1) {
-        activity->longest_cpu_wait_ns = wait;
-        activity->contended_cpu = bpf_get_smp_processor_id();
-        __builtin_memcpy(activity->neighbour, tenant->name, sizeof(tenant->name));
-    }
 }
 
 #endif

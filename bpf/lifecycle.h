@@ -118,17 +118,14 @@ static __always_inline struct watched_loop *driven_loop(struct thread *thread, i
     return loop && loop->tid == thread->tid ? loop : NULL;
 }
 
-/* The loop whose time the thread's is: neither one that it runs inside, nor one embedded in it. */
 static __always_inline struct watched_loop *outer_loop(struct thread *thread)
 {
-    struct watched_loop *outer = NULL;
-
     for (int i = 0; i < LOOPS_PER_THREAD; i++) {
         struct watched_loop *loop = driven_loop(thread, i);
-        if (loop && !loop->host_poller && (!outer || !loop->nested))
-            outer = loop;
+        if (loop && loop_is_outermost(loop))
+            return loop;
     }
-    return outer;
+    return NULL;
 }
 
 /* The loop that a probe names by address. */

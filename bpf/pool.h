@@ -6,13 +6,23 @@
 #include "lifecycle.h"
 #include "report.h"
 
-/* The stacks that submit jobs are copied at this pace, after a burst. */
-#define JOB_CAPTURE_SPACING_NS (20 * 1000 * 1000)
-#define JOB_CAPTURE_BURST      32
+/* Stacks are copied at this pace for each site, after a burst. */
+#define JOB_CAPTURE_SPACING_NS (50 * 1000 * 1000ULL)
+#define JOB_CAPTURE_BURST      8
+#define JOB_CAPTURE_COST_NS    10000
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct job_sites);
+} job_sites SEC(".maps");
 
 struct job {
     __u32 loop_id;
-    __u32 captured;
+    __u16 captured;
+    __u16 site;
     __u64 submitted_at;
 };
 
@@ -23,15 +33,25 @@ struct {
     __type(value, struct job);
 } jobs SEC(".maps");
 
-static __always_inline bool may_capture_job(struct watched_process *process, __u64 now)
+static __always_inline struct job_sites *sites_of(__u32 process_id)
 {
-    __u64 paid_until =
-        process->job_captures_paid_until > now ? process->job_captures_paid_until : now;
+    __u32 slot = SLOT_OF(process_id);
 
-    if (!settings.stall_threshold_ns ||
-        paid_until - now > JOB_CAPTURE_BURST * JOB_CAPTURE_SPACING_NS)
+    return settings.stall_threshold_ns ? bpf_map_lookup_elem(&job_sites, &slot) : NULL;
+}
+
+static __always_inline bool may_capture_job(__u32 process_id, __u32 site, __u64 now)
+{
+    struct job_sites *sites = sites_of(process_id);
+
+    if (!sites)
         return false;
-    process->job_captures_paid_until = paid_until + JOB_CAPTURE_SPACING_NS;
+    __u64 *paid_until = &sites->captures_paid_until[site % JOB_SITES];
+    __u64 ahead = elapsed(now, *paid_until);
+    if (ahead > JOB_CAPTURE_BURST * JOB_CAPTURE_SPACING_NS)
+        return false;
+    *paid_until = now + ahead + JOB_CAPTURE_SPACING_NS;
+    __sync_fetch_and_add(&process_at(process_id)->probe_cost_ns, JOB_CAPTURE_COST_NS);
     return true;
 }
 
@@ -49,15 +69,15 @@ static __always_inline void report_job(enum report_kind kind, const struct threa
 }
 
 static __always_inline void job_submitted(const struct job_key *key, __u32 loop_id,
-                                          bool with_stacks)
+                                          __u64 stack_pointer, bool with_stacks)
 {
     struct watched_process *process = process_at(key->process_id);
-    struct job job = {loop_id, false, bpf_ktime_get_ns()};
+    struct job job = {loop_id, false, JOB_SITE(stack_pointer), bpf_ktime_get_ns()};
 
     /* uv_queue_work() and the function that it may call both come here. */
     if (bpf_map_lookup_elem(&jobs, key))
         return;
-    if (with_stacks && may_capture_job(process, job.submitted_at))
+    if (with_stacks && may_capture_job(key->process_id, job.site, job.submitted_at))
         job.captured = report_stack(REPORT_JOB_SUBMITTED, loop_id, key->address);
     if (bpf_map_update_elem(&jobs, key, &job, BPF_ANY))
         count_lost(LOST_JOB);
@@ -93,6 +113,7 @@ static __always_inline void job_started(struct thread *thread, const struct job_
     thread->job.loop_id = job->loop_id;
     thread->job.probe_generation = key->probe_generation;
     thread->job.address = job->captured ? key->address : 0;
+    thread->job.site = job->site;
     thread->job.started_at = now;
     job_dequeued(key);
     __sync_fetch_and_add(&process->jobs_running, 1);
@@ -108,6 +129,10 @@ static __always_inline void job_ended(struct thread *thread, __u32 generation)
 {
     if (thread->job.loop_id && thread->job.probe_generation == generation) {
         __u64 now = bpf_ktime_get_ns();
+        struct job_sites *sites = sites_of(thread->process_id);
+        if (sites)
+            __sync_fetch_and_add(&sites->run_ns[thread->job.site % JOB_SITES],
+                                 elapsed(thread->job.started_at, now));
         __sync_fetch_and_add(&process_at(thread->process_id)->jobs_running, -1);
         sample_job(thread->job.loop_id, METRIC_POOL_RUN, elapsed(thread->job.started_at, now));
         if (settings.stall_threshold_ns && thread->job.address)

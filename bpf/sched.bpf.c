@@ -38,7 +38,7 @@ static __always_inline void on_switch_out(struct task_struct *task, bool preempt
     if (!preempted)
         begin_wait(task, thread);
     if (settings.samples)
-        activity_leaves_cpu(task, thread, preempted);
+        task_leaves_cpu(task, thread, preempted);
 }
 
 static __always_inline void on_switch_in(struct task_struct *task)
@@ -74,6 +74,6 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
     if (loop && !loop->embedded)
         thread->woken_from = loop->id;
     if (settings.samples)
-        activity_wakes(task, thread);
+        activity_wakes(thread, runnable_use(task));
     return 0;
 }

@@ -36,7 +36,6 @@ struct watched_process {
     __s32 jobs_queued;
     __s32 jobs_running;
     __u64 pool_progress_at; /* when a job last started, or entered an empty queue */
-    __u64 job_captures_paid_until;
 
     /* The collector sets these. */
     __u32 function_info_offset; /* see stack_reader_function_info_offset() */
@@ -80,7 +79,8 @@ struct watched_loop {
     bool identified;
     bool presumed;     /* its thread is a guess until it polls */
     bool shared;       /* threads take turns on the poller */
-    bool nested;       /* its thread already drove another loop */
+    bool nested;       /* it runs inside another loop of its thread */
+    bool superseded;   /* its thread has since polled another one more often */
     bool embedded;     /* its thread waits for the poller in poll() or select() */
     bool in_poll_call; /* between libloop's poll_begin and poll_end */
 
@@ -97,6 +97,12 @@ struct watched_loop {
     __u64 wake_sent_at;
     __u64 wake_eventfd;
 };
+
+/* Whether its thread's time is this loop's, and not that of one that it runs in or has left. */
+static inline bool loop_is_outermost(const struct watched_loop *loop)
+{
+    return !loop->nested && !loop->superseded && !loop->host_poller;
+}
 
 /* Finds a loop by its descriptor or by its eventpoll; kernel addresses are never that small. */
 struct loop_key {
@@ -194,8 +200,26 @@ struct settings {
     __u64 stall_threshold_ns; /* or 0, to send neither stalls nor jobs */
 };
 
+/*
+ * Only some jobs have their stacks copied. So that many small ones cannot hide a few large ones,
+ * jobs are told apart by the depth of the stack that submits them, and each kind has its own pace
+ * and its own total. There is one of these for each process slot.
+ */
+#define JOB_SITES               32
+#define JOB_SITE(stack_pointer) ((__u32)((stack_pointer)*0x9e3779b97f4a7c15ULL >> 40) % JOB_SITES)
+
+struct job_sites {
+    __u64 captures_paid_until[JOB_SITES];
+    __u64 run_ns[JOB_SITES]; /* of the jobs that have ended */
+};
+
 #define REGISTER_COUNT 17 /* in DWARF's order */
 #define MAX_PINS       64
+
+struct sleep_site {
+    __s64 syscall;
+    __u64 registers[REGISTER_COUNT];
+};
 
 /* How the thread of a busy loop spends its time. There is one for each loop slot. */
 struct activity {
@@ -208,10 +232,9 @@ struct activity {
     __u64 stretch_ns[USE_COUNT];
     __u64 longest_cpu_wait_ns;
     __u32 contended_cpu;
-    char neighbour[16]; /* what had most of that CPU just then */
+    char neighbour[16]; /* what had most of that CPU just then; empty for its own process */
 
-    __s64 syscall; /* these two as of its last sleep */
-    __u64 registers[REGISTER_COUNT];
+    struct sleep_site last_sleep;
 };
 
 /* These have a ring of their own, so that they cannot crowd out a `struct event`. */

@@ -80,7 +80,7 @@ __noinline int report_stall(__u32 loop_id, __u64 now)
     struct watched_loop *loop = loop_at(loop_id);
     struct activity *activity = activity_of(loop);
 
-    if (!activity || loop->muted || loop->shared || loop->host_poller)
+    if (!activity || loop->muted || loop->shared || loop->host_poller || loop->superseded)
         return 0;
     struct stall_report *report = bpf_ringbuf_reserve(&reports, sizeof(*report), 0);
     if (!report) {

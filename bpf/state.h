@@ -11,6 +11,7 @@
 /* Every thread of a watched process has one, and no other thread does. */
 struct thread {
     __u32 tid;
+    __u32 host_tgid;
     __u32 process_id;
     __u32 loop_id; /* the one it polled last */
     __u32 asleep_in;
@@ -23,6 +24,7 @@ struct thread {
     struct {
         __u32 loop_id;
         __u32 probe_generation;
+        __u32 site;
         __u64 address; /* if its end is to be reported */
         __u64 started_at;
     } job;

@@ -74,10 +74,28 @@ __noinline int take_loop(int fd)
             thread_drives_loop(thread, loop->id);
         }
     }
-    loop->presumed = false;
+    loop->presumed = loop->superseded = false;
     loop->host_poller = file_poller(task_file(task, fd));
     thread->loop_id = loop->id;
     return loop->id;
+}
+
+/*
+ * A program can keep an epoll descriptor that it has stopped polling, and that is no frozen loop.
+ * It looks just like a loop that runs this one in a callback, until this one has outlasted it.
+ */
+static __always_inline void review_nesting(struct thread *thread, struct watched_loop *loop)
+{
+    loop->nested = false;
+    for (int i = 0; i < LOOPS_PER_THREAD; i++) {
+        struct watched_loop *other = driven_loop(thread, i);
+        if (!other || other == loop || !loop_is_outermost(other))
+            continue;
+        if (other->identity.kind == KIND_EPOLL && other->state.iterations < loop->state.iterations)
+            other->superseded = true;
+        else
+            loop->nested = true;
+    }
 }
 
 static __always_inline void on_epoll_wait(struct thread *thread, const struct pt_regs *regs)
@@ -94,6 +112,8 @@ static __always_inline void on_epoll_wait(struct thread *thread, const struct pt
     if (!loop->identified)
         identify(loop, regs);
     loop_polls(loop->id);
+    if (loop->nested && !loop->host_poller)
+        review_nesting(thread, loop);
 }
 
 static __always_inline void on_eventfd_write(struct task_struct *task, struct thread *thread,

@@ -50,6 +50,7 @@ static __always_inline struct thread *mark_thread(struct task_struct *task)
     /* The fork tracepoint and the iterator can meet on a new task. */
     if (__sync_val_compare_and_swap(&thread->tid, 0, task_id_at(task, collector_pid_level)))
         return NULL;
+    thread->host_tgid = task->tgid;
     thread->started_at = task->start_time;
     return thread;
 }
@@ -84,6 +85,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     *thread = (struct thread){
         .tid = task_id_at(task, collector_pid_level),
         .process_id = open_process(task, now),
+        .host_tgid = task->tgid,
         .started_at = now,
     };
     return 0;
@@ -218,6 +220,6 @@ int open_quiet_loops(struct bpf_iter__task *ctx)
         bpf_map_delete_elem(&claims, &thread->tid);
     resume_wait(task, thread, sleep, sleeps);
     if (settings.samples && task->__state && !activity_is_off_cpu(thread))
-        activity_leaves_cpu(task, thread, false);
+        task_leaves_cpu(task, thread, false);
     return 0;
 }

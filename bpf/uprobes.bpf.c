@@ -106,7 +106,7 @@ static __always_inline void on_hit(struct pt_regs *ctx, bool with_stacks)
             loop_enter_phase(loop, site, loop_touch(loop), generation);
         else if (loop)
             job_submitted(&(struct job_key){thread->process_id, generation, job}, loop->id,
-                          with_stacks);
+                          PT_REGS_SP(ctx), with_stacks);
     }
 }
 

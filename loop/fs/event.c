@@ -140,12 +140,17 @@ int loop_fs_event_start(struct loop_fs_event *watch, const char *path, loop_fs_e
     error = loop->inotify ? 0 : inotify_open(loop);
     if (error)
         return error;
-    watch->descriptor = inotify_add_watch(loop->inotify->io.fd, path, MODIFICATIONS | RENAMINGS);
-    if (watch->descriptor < 0)
-        return -errno;
+    watch->path = strdup(path);
+    if (!watch->path)
+        return -ENOMEM;
+    watch->descriptor =
+        or_errno(inotify_add_watch(loop->inotify->io.fd, path, MODIFICATIONS | RENAMINGS));
+    if (watch->descriptor < 0) {
+        free(watch->path);
+        return watch->descriptor;
+    }
 
     watch->callback = callback;
-    watch->path = strdup(path);
     list_append(bucket_for(loop->inotify, watch->descriptor), &watch->link);
     loop__io_start(loop, &loop->inotify->io, POLLIN);
     loop__handle_start(&watch->handle);

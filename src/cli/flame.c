@@ -63,7 +63,7 @@ static void on_sample(void *profile, const struct sample *sample)
 
 static void on_stall(void *profile, const struct stall *stall)
 {
-    for (size_t i = 0; stall->is_final && stall->kind == STALL_LOOP && i < stall->stacks.count; i++)
+    for (size_t i = 0; stall->is_final && i < stall->stacks.count; i++)
         profile_add(profile, stall->stacks.samples[i]);
 }
 
@@ -99,6 +99,7 @@ static int run(const struct options *given)
         return complain(STATUS_USAGE, "%s", error.text);
     options.collect.on_sample = stalls_only ? NULL : on_sample;
     options.collect.on_stall = stalls_only ? on_stall : NULL;
+    options.collect.ignores_pool = true;
     options.collect.context = &profile;
     options.collect.sample_period = result.period_ns;
     int status = watch_stacks(&options, &output, &totals);

@@ -2,24 +2,74 @@
 #include "cli/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/signals.h"
 #include "cli/verb.h"
 #include "target/caller.h"
 
+#define MAX_QUEUED (64 << 20)
+
+/* Returns how much was written. */
+static size_t write_some(struct output *output, const char *bytes, size_t size)
+{
+    struct pollfd room = {.fd = output->fd, .events = POLLOUT};
+    size_t done = 0;
+
+    while (done < size && !output->failure && poll(&room, 1, output->never_waits ? 0 : -1) > 0) {
+        /* That there is room promises no more than this. */
+        ssize_t written = write(output->fd, bytes + done, MIN(size - done, PIPE_BUF));
+        if (written < 0 && errno != EAGAIN && errno != EINTR)
+            output->failure = errno;
+        done += MAX(written, 0);
+    }
+    return done;
+}
+
+void output_drain(struct output *output)
+{
+    size_t done = write_some(output, output->queue, output->queued);
+
+    output->queued -= done;
+    if (done)
+        memmove(output->queue, output->queue + done, output->queued);
+}
+
+static ssize_t write_or_queue(void *cookie, const char *bytes, size_t size)
+{
+    struct output *output = cookie;
+
+    output_drain(output);
+    size_t done = output->queued ? 0 : write_some(output, bytes, size);
+    if (output->queued + size - done > MAX_QUEUED && !output->failure)
+        output->failure = ENOBUFS;
+    if (done < size && !output->failure) {
+        output->queue = output->queue ?: allocate(MAX_QUEUED, 1);
+        memcpy(output->queue + output->queued, bytes + done, size - done);
+        output->queued += size - done;
+    }
+    return (ssize_t)size;
+}
+
 int output_open(struct output *output, const char *path, struct error *error)
 {
-    *output = (struct output){.file = stdout};
-    if (!path || !strcmp(path, "-"))
-        return 0;
+    struct stat status;
 
-    int fd = caller_open_output(path);
-    if (fd < 0)
-        return fail(error, "cannot write to %s (%m); choose another file for -o", path);
-    output->file = must(fdopen(fd, "w"));
-    output->path = path;
+    *output = (struct output){.path = path && strcmp(path, "-") != 0 ? path : NULL};
+    output->fd = output->path ? caller_open_output(path) : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (output->fd < 0 || fstat(output->fd, &status))
+        return fail(error, "cannot write to %s (%m); choose another file for -o",
+                    path ?: "standard output");
+    output->file =
+        must(S_ISREG(status.st_mode)
+                 ? fdopen(output->fd, "w")
+                 : fopencookie(output, "w", (cookie_io_functions_t){.write = write_or_queue}));
     return 0;
 }
 
@@ -28,14 +78,14 @@ bool output_wants_color(const struct output *output)
     const char *no_color = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
 
-    return isatty(fileno(output->file)) && !(no_color && *no_color) && terminal &&
+    return isatty(output->fd) && !(no_color && *no_color) && terminal &&
            strcmp(terminal, "dumb") != 0;
 }
 
 FILE *output_begin(struct output *output)
 {
     /* Pipes and devices cannot be truncated, and need not be. */
-    if (output->path && !output->begun && ftruncate(fileno(output->file), 0) && errno != EINVAL)
+    if (output->path && !output->begun && ftruncate(output->fd, 0) && errno != EINVAL)
         output->failure = errno;
     output->begun = true;
     return output->file;
@@ -50,8 +100,14 @@ bool output_end(struct output *output)
 
 int output_close(struct output *output, int status)
 {
-    if (output->path && fclose(output->file) && !output->failure)
+    /* Nothing is attached any more, so a signal may as well end a wait for the reader. */
+    output->never_waits = false;
+    if (output->queued)
+        signals_release();
+    output_drain(output);
+    if (fclose(output->file) && !output->failure)
         output->failure = errno;
+    free(output->queue);
     if (!output->failure || output->failure == EPIPE)
         return status;
     return complain(STATUS_CANNOT_OBSERVE, "cannot write to %s (%s); send the result elsewhere",

@@ -10,11 +10,20 @@
 struct output {
     FILE *file;
     const char *path; /* or NULL */
+    int fd;
     bool begun;
     int failure; /* errno of the first write that failed */
+
+    /*
+     * While probes are attached, a slow reader must not hold us up: they would stay on past their
+     * budget. If this is set, what a pipe, socket or terminal has no room for is queued.
+     */
+    bool never_waits;
+    char *queue;
+    size_t queued;
 };
 
-/* A file that exists keeps its contents until there is a result to replace them. */
+/* `output` must not move. A file keeps its contents until there is a result to replace them. */
 int output_open(struct output *output, const char *path, struct error *error);
 
 bool output_wants_color(const struct output *output);
@@ -22,6 +31,9 @@ bool output_wants_color(const struct output *output);
 /* Bracket each result. output_end() returns false when no more can be written. */
 FILE *output_begin(struct output *output);
 bool output_end(struct output *output);
+
+/* Passes on as much of the queue as its reader has room for. */
+void output_drain(struct output *output);
 
 /* Returns `status`, unless output was lost. A reader that has seen enough is no failure. */
 int output_close(struct output *output, int status);

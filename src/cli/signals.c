@@ -31,3 +31,13 @@ bool signals_ask_to_stop(int signals)
             return true;
     return false;
 }
+
+void signals_release(void)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}

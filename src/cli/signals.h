@@ -11,4 +11,7 @@ int signals_catch(void);
 /* Takes the signals that have come. */
 bool signals_ask_to_stop(int signals);
 
+/* Lets SIGINT and SIGTERM end the program again. */
+void signals_release(void);
+
 #endif

@@ -4,6 +4,8 @@
 #include "model/units.h"
 #include "view/stall_text.h"
 
+#define MOST_OF_THE_TIME 0.9
+
 struct run {
     struct stall_printer printer;
     struct ranking ranking;
@@ -40,6 +42,19 @@ static int run_stalls(const struct options *given)
                                totals.watched_ns);
         output_end(&output);
     }
+    if (totals.starting_pid)
+        complain(status,
+                 "process %u is still in its main script, where it has no loop to stall; see what "
+                 "it is doing with loopsnoop why -p %u",
+                 totals.starting_pid, totals.starting_pid);
+    if (totals.pool_coverage == 0)
+        complain(status, "the thread pool was not watched, as that takes uprobes and libuv's "
+                         "symbols; loopsnoop stat says which is missing");
+    else if (totals.pool_coverage < MOST_OF_THE_TIME)
+        complain(status,
+                 "a busy thread pool was watched only %s of the time, so its stalls can be "
+                 "missing; use --budget off",
+                 format_percentage(totals.pool_coverage).text);
     if (run.printer.all_left_out)
         complain(status,
                  "%s stalls came too fast to be shown one by one; raise --over to see fewer",

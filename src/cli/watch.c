@@ -26,7 +26,7 @@ enum ending {
 
 struct session {
     const struct options *options;
-    const struct output *output;
+    struct output *output;
     interval_sink *sink;
     void *context;
     struct collector *collector;
@@ -123,6 +123,7 @@ static enum ending run(struct session *session)
 
         if (ending != STILL_WATCHING)
             return ending;
+        output_drain(session->output);
         if (session->output->failure)
             return OUTPUT_FAILED;
         if (now >= end ||
@@ -180,8 +181,7 @@ static void announce(const struct options *options)
         fputs("Watching processes; Ctrl-C shows the result.\n", stderr);
 }
 
-int watch(const struct options *options, const struct output *output, interval_sink *sink,
-          void *context)
+int watch(const struct options *options, struct output *output, interval_sink *sink, void *context)
 {
     struct session session = {options,    output, sink, context, .signals = signals_catch(),
                               .pidfd = -1};
@@ -193,6 +193,7 @@ int watch(const struct options *options, const struct output *output, interval_s
         status = complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     } else {
         announce(options);
+        output->never_waits = true;
         ending = run(&session);
         if (ending != OUTPUT_FAILED)
             deliver(&session, true);
@@ -203,6 +204,7 @@ int watch(const struct options *options, const struct output *output, interval_s
         launch_end(&session.launch);
     if (session.collector)
         collector_close(session.collector);
+    output->never_waits = false;
     return status;
 }
 
@@ -212,19 +214,26 @@ static void add_to_totals(void *context, const struct interval *interval)
 
     totals->watched_ns += interval->duration_ns;
     totals->lost += interval->lost;
+    totals->starting_pid = 0;
     for (size_t i = 0; i < interval->loop_count; i++) {
         const char *why_untimed = interval->loops[i].metrics[METRIC_LAG].unknown;
+        const struct loop_stats *loop = &interval->loops[i];
+        if (loop->starting)
+            totals->starting_pid = loop->pid;
+        else if (strcmp(loop->runtime, "epoll") != 0 && loop->observed_ns > SECOND / 2)
+            totals->pool_coverage =
+                MIN(totals->pool_coverage,
+                    loop->probed_ns.unknown ? 0 : loop_stats_share(loop, &loop->probed_ns));
         totals->saw_timed_loop |= !why_untimed;
         totals->why_untimed = why_untimed ?: totals->why_untimed;
     }
 }
 
-int watch_stacks(const struct options *given, const struct output *output,
-                 struct watch_totals *totals)
+int watch_stacks(const struct options *given, struct output *output, struct watch_totals *totals)
 {
     struct options options = *given;
 
-    *totals = (struct watch_totals){0};
+    *totals = (struct watch_totals){.pool_coverage = 1};
     options.collect.phases = false;
     /* Loops that have ended are kept until their interval ends. */
     options.interval = 10 * SECOND;

@@ -9,18 +9,18 @@
 typedef void interval_sink(void *context, const struct interval *interval);
 
 /* Stops early if `output` fails. Reports its own errors, and returns the exit status. */
-int watch(const struct options *options, const struct output *output, interval_sink *sink,
-          void *context);
+int watch(const struct options *options, struct output *output, interval_sink *sink, void *context);
 
 struct watch_totals {
     uint64_t watched_ns;
     uint64_t lost;
+    double pool_coverage;  /* the least of any loop that has a pool */
+    uint32_t starting_pid; /* of a Node that has still not reached its loop, or 0 */
     bool saw_timed_loop;
     const char *why_untimed; /* of some loop that has no lag, and so no stalls or samples */
 };
 
 /* The same for a verb that wants only the stacks that its options ask for. */
-int watch_stacks(const struct options *given, const struct output *output,
-                 struct watch_totals *totals);
+int watch_stacks(const struct options *given, struct output *output, struct watch_totals *totals);
 
 #endif

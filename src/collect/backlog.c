@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "collect/stretch.h"
+#include "target/capture.h"
 
 #define MAX_CAPTURED_JOBS 64
 
@@ -85,8 +86,8 @@ static void forget_ended_jobs(struct backlog *backlog, uint64_t before)
             forget_job(backlog, i);
 }
 
-bool backlog_check(struct backlog *backlog, const struct watched_process *process, uint64_t now,
-                   bool is_last, struct stall *stall)
+bool backlog_check(struct backlog *backlog, const struct watched_process *process,
+                   const struct job_sites *sites, uint64_t now, bool is_last, struct stall *stall)
 {
     uint64_t queued = MAX(process->jobs_queued, 0);
     uint64_t stuck_ns = queued ? saturating_sub(now, process->pool_progress_at) : 0;
@@ -95,8 +96,10 @@ bool backlog_check(struct backlog *backlog, const struct watched_process *proces
     if (is_stuck)
         note_wait(backlog, now, stuck_ns, MAX(process->jobs_running, 0));
     if (!backlog->began_at) {
-        if (!queued)
+        if (!queued) {
             forget_ended_jobs(backlog, now - QUIET_TO_END);
+            memcpy(backlog->run_ns_before, sites->run_ns, sizeof(sites->run_ns));
+        }
         return false;
     }
 
@@ -116,16 +119,34 @@ bool backlog_check(struct backlog *backlog, const struct watched_process *proces
 void backlog_reported(struct backlog *backlog, const struct stall *stall)
 {
     if (stall->is_final)
-        *backlog = (struct backlog){backlog->jobs, backlog->job_count, .loop_id = backlog->loop_id};
+        backlog->began_at = backlog->longest_wait_ns = backlog->delayed_jobs =
+            backlog->busy_threads = backlog->next_notice_ns = 0;
 }
 
-uint64_t backlog_job_weight(const struct backlog *backlog, const struct captured_job *job,
-                            uint64_t now)
+static uint32_t site_of(const struct captured_job *job)
 {
-    if (!job->started_at)
-        return 0;
-    return saturating_sub(MIN(job->ended_at ?: now, backlog->last_delayed_at),
-                          MAX(job->started_at, backlog->began_at));
+    return JOB_SITE(job->submission->registers[DWARF_RSP]);
+}
+
+uint64_t backlog_weigh_jobs(struct backlog *backlog, const struct job_sites *sites, uint64_t now)
+{
+    struct captured_job *end = backlog->jobs + backlog->job_count;
+    uint64_t captured_ns[JOB_SITES] = {0};
+    uint64_t unexplained = backlog->busy_threads * (backlog->last_delayed_at - backlog->began_at);
+
+    for (struct captured_job *job = backlog->jobs; job < end; job++) {
+        uint64_t from = job->started_at ? MAX(job->started_at, backlog->began_at) : UINT64_MAX;
+        job->weight_ns = saturating_sub(MIN(job->ended_at ?: now, backlog->last_delayed_at), from);
+        captured_ns[site_of(job)] += job->weight_ns;
+    }
+    for (struct captured_job *job = backlog->jobs; job < end; job++) {
+        uint32_t site = site_of(job);
+        uint64_t all_ns = sites->run_ns[site] - backlog->run_ns_before[site];
+        if (job->weight_ns && all_ns > captured_ns[site])
+            job->weight_ns = (unsigned __int128)job->weight_ns * all_ns / captured_ns[site];
+        unexplained = saturating_sub(unexplained, job->weight_ns);
+    }
+    return unexplained;
 }
 
 void backlog_clear(struct backlog *backlog)

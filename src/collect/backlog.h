@@ -10,12 +10,14 @@ struct captured_job {
     struct stack_report *submission;
     uint64_t started_at; /* these are 0 until it happens */
     uint64_t ended_at;
+    uint64_t weight_ns; /* see backlog_weigh_jobs() */
 };
 
 /* Zeroed is empty. */
 struct backlog {
     struct captured_job *jobs;
     size_t job_count;
+    uint64_t run_ns_before[JOB_SITES]; /* when the queue was last seen empty */
 
     /* The present run of long waits, if `began_at` is not 0. */
     uint64_t began_at;
@@ -34,13 +36,15 @@ void backlog_job_changed(struct backlog *backlog, const struct job_report *job, 
  * Call this often. If there is something to report, it returns true and fills in all of the stall
  * but its loop, time of day and stacks; call backlog_reported() once those are in.
  */
-bool backlog_check(struct backlog *backlog, const struct watched_process *process, uint64_t now,
-                   bool is_last, struct stall *stall);
+bool backlog_check(struct backlog *backlog, const struct watched_process *process,
+                   const struct job_sites *sites, uint64_t now, bool is_last, struct stall *stall);
 void backlog_reported(struct backlog *backlog, const struct stall *stall);
 
-/* How long a job ran while others were waiting. */
-uint64_t backlog_job_weight(const struct backlog *backlog, const struct captured_job *job,
-                            uint64_t now);
+/*
+ * Shares the time that the pool ran, while jobs were waiting, among the captured jobs. Returns the
+ * part that none of them stands for.
+ */
+uint64_t backlog_weigh_jobs(struct backlog *backlog, const struct job_sites *sites, uint64_t now);
 
 void backlog_clear(struct backlog *backlog);
 

@@ -69,12 +69,22 @@ void describe_loop(const struct tracked_process *process, const struct watched_l
     if (loop->shared)
         loop_stats_no_timing(stats, "threads take turns on its epoll descriptor, so time outside "
                                     "epoll is not lag");
+    if (loop->superseded) {
+        loop_stats_no_timing(stats, "its thread has moved on to another epoll descriptor");
+        stats->helper = true;
+    }
     const char *trouble = probe_trouble(process, stats);
     if (trouble) {
         loop_stats_unknown(stats, METRIC_TIMERS, METRIC_CLOSING, trouble);
         if (!stats->metrics[METRIC_POOL_WAIT].histogram.count)
             loop_stats_unknown(stats, METRIC_TIMER_LATENESS, METRIC_POOL_RUN, trouble);
     }
+    stats->pool_open_ns.unknown = stats->metrics[METRIC_POOL_WAIT].unknown;
+    if (!stats->pool_open_ns.unknown && (!process->probed || loop->identity.kind != KIND_LIBUV))
+        stats->pool_open_ns.unknown = "its pool's queue is not probed just now";
+    if (process->watched->jobs_queued > 0 && !stats->helper && context.readable &&
+        !stats->pool_open_ns.unknown)
+        stats->pool_open_ns.value = saturating_sub(now, process->watched->pool_progress_at);
     if (!stats->observed_ns) {
         stats->busy_ns.unknown = "it has not polled yet";
         stats->probed_ns.unknown = stats->probed_ns.unknown ?: stats->busy_ns.unknown;

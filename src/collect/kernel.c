@@ -92,6 +92,8 @@ static int load(struct kernel *kernel, const struct collector_options *options)
     kernel->skeleton = skeleton;
     kernel->settings = skeleton->rodata->settings = choose_settings(options);
     bpf_map__set_max_entries(skeleton->maps.rows, 2 * kernel->settings.rows_per_bank);
+    if (options->on_stall)
+        bpf_map__set_max_entries(skeleton->maps.job_sites, MAX_SLOTS);
     if (options->creations)
         bpf_map__set_max_entries(skeleton->maps.missed_creations, MAX_MISSED_CREATIONS);
     if (stacks) {
@@ -137,12 +139,13 @@ static int open_maps(struct kernel *kernel)
     kernel->loops = skeleton->bss->loops;
     kernel->rows = map_array(skeleton->maps.rows);
     kernel->activities = map_array(skeleton->maps.activities);
+    kernel->job_sites = map_array(skeleton->maps.job_sites);
     kernel->events = ring_buffer__new(events, pass_event, kernel, NULL);
     kernel->reports = ring_buffer__new(reports, pass_report, kernel, NULL);
     kernel->barrier_map =
         bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "barrier", sizeof(int), sizeof(int), 1, &outer);
-    if (!kernel->rows || !kernel->activities || !kernel->events || !kernel->reports ||
-        kernel->barrier_map < 0)
+    if (!kernel->rows || !kernel->activities || !kernel->job_sites || !kernel->events ||
+        !kernel->reports || kernel->barrier_map < 0)
         return -1;
     return epoll_ctl(kernel_event_fd(kernel), EPOLL_CTL_ADD, reports,
                      &(struct epoll_event){.events = EPOLLIN});
@@ -197,6 +200,8 @@ void kernel_close(struct kernel *kernel)
         munmap(kernel->rows, array_size(kernel->skeleton->maps.rows));
     if (kernel->activities)
         munmap(kernel->activities, array_size(kernel->skeleton->maps.activities));
+    if (kernel->job_sites)
+        munmap(kernel->job_sites, array_size(kernel->skeleton->maps.job_sites));
     if (kernel->barrier_map >= 0)
         close(kernel->barrier_map);
     ring_buffer__free(kernel->reports);

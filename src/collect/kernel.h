@@ -18,6 +18,7 @@ struct kernel {
     struct watched_process *processes; /* by slot. BPF writes to these at any time */
     struct watched_loop *loops;
     struct activity *activities; /* if settings.samples */
+    struct job_sites *job_sites; /* if settings.stall_threshold_ns */
     struct bpf_program *uprobe_program;
     struct settings settings;
 

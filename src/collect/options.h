@@ -26,6 +26,7 @@ struct collector_options {
     void *context;
     uint64_t sample_period;
     uint64_t stall_threshold;
+    bool ignores_pool; /* for stalls */
     bool samples_idle;
     bool hides_arguments; /* of the children that a stall waits for */
 

@@ -9,6 +9,8 @@
 #include "runtime/runtime.h"
 #include "target/process.h"
 #include "target/sleep.h"
+#include "target/syscalls.h"
+#include "target/thread.h"
 
 #define MAX_SLEEPING_STACK (128 << 10)
 
@@ -76,8 +78,9 @@ static int phase_of(const struct subject *subject, const struct stack *stack, ui
                             stack);
 }
 
-/* The time of this use since the last call, up to the present. */
-static uint64_t take_time(const struct subject *subject, enum time_use use, uint64_t now)
+/* The time of this use that no stack has been given yet, up to `limit`. */
+static uint64_t take_time(const struct subject *subject, enum time_use use, uint64_t now,
+                          uint64_t limit)
 {
     const struct activity *activity = activity_of(subject);
     uint64_t total = activity->total_ns[use];
@@ -86,7 +89,7 @@ static uint64_t take_time(const struct subject *subject, enum time_use use, uint
     __atomic_thread_fence(__ATOMIC_ACQUIRE);
     if (activity->use == use)
         total += saturating_sub(now, activity->since);
-    uint64_t ns = saturating_sub(total, subject->loop->sampled_ns[use]);
+    uint64_t ns = MIN(saturating_sub(total, subject->loop->sampled_ns[use]), limit);
     subject->loop->sampled_ns[use] += ns;
     return ns;
 }
@@ -121,7 +124,8 @@ static void take_cpu_sample(const struct subject *subject, const struct stack_re
         add_to_stretch(subject, &sample, report->report.subject);
         /* A thread that waits for a CPU is in the code that it runs next. */
         for (enum time_use use = USE_RUNQUEUE; use <= USE_THROTTLED; use++)
-            add_to_profile(subject, sample, use, take_time(subject, use, report->report.at));
+            add_to_profile(subject, sample, use,
+                           take_time(subject, use, report->report.at, UINT64_MAX));
     }
     stack_clear(&sample.stack);
 }
@@ -151,16 +155,22 @@ static bool read_sleeper(const struct subject *subject)
 
     if (activity->use != USE_SLEEP)
         return false;
-    if (loop->last_sleep.stack.count && loop->last_sleep_changes == changes)
+    if (loop->last_sleep.stack.count && loop->last_sleep_changes == changes) {
+        loop->last_sleep_was_long = true;
         return true;
-    long syscall = activity->syscall;
-    memcpy(capture.registers, activity->registers, sizeof(capture.registers));
+    }
+    long syscall = activity->last_sleep.syscall;
+    memcpy(capture.registers, activity->last_sleep.registers, sizeof(capture.registers));
     capture.size = process_read(pid, capture.registers[DWARF_RSP], bytes, sizeof(bytes));
     uint32_t phase = published_phase(subject);
     if (__atomic_load_n(&activity->changes, __ATOMIC_ACQUIRE) != changes)
         return false;
 
     struct sample *sample = &loop->last_sleep;
+    /* The sleeps that no tick caught were short, so a short one stands for them. */
+    if (sample->stack.count && !loop->last_sleep_was_long)
+        add_to_profile(subject, *sample, USE_SLEEP, take_time(subject, USE_SLEEP, 0, UINT64_MAX));
+    loop->last_sleep_was_long = false;
     stack_clear(&sample->stack);
     *sample = (struct sample){label_of(subject), .use = USE_SLEEP};
     sampling_prepare(subject->tracking, subject->process);
@@ -180,9 +190,8 @@ static void take_sleep_sample(const struct subject *subject, uint64_t since, uin
 {
     if (!read_sleeper(subject))
         return;
-    /* Sleeps too short to be caught go to the next one that is. */
     struct sample sample = subject->loop->last_sleep;
-    uint64_t slept = take_time(subject, USE_SLEEP, now);
+    uint64_t slept = take_time(subject, USE_SLEEP, now, now - subject->tracking->last_tick_at);
     add_to_profile(subject, sample, USE_SLEEP, slept);
     sample.ns = MIN(slept, saturating_sub(now, since));
     add_to_stretch(subject, &sample, since);
@@ -285,11 +294,11 @@ static void tick_loop(const struct subject *subject, bool is_last)
     uint64_t since = __atomic_load_n(&watched->state.since, __ATOMIC_ACQUIRE);
     enum loop_mode mode = watched->state.mode;
 
-    if (watched->shared || watched->muted || watched->host_poller || mode < MODE_BUSY)
+    if (watched->shared || watched->muted || !loop_is_outermost(watched) || mode < MODE_BUSY)
         return;
     if (options->samples_idle && !is_helper_loop(subject->process, watched))
         add_to_profile(subject, (struct sample){label_of(subject), METRIC_POLL, .ns = 0}, USE_IDLE,
-                       take_time(subject, USE_IDLE, now));
+                       take_time(subject, USE_IDLE, now, UINT64_MAX));
     if (mode != MODE_BUSY || since + subject->tracking->kernel.settings.sample_after_ns > now)
         return;
     take_sleep_sample(subject, since, now);
@@ -297,23 +306,50 @@ static void tick_loop(const struct subject *subject, bool is_last)
         check_ongoing_stall(subject, since, now, is_last);
 }
 
+/* BPF keeps no account of a thread that has no loop yet, so ask /proc. */
+static void tick_startup(const struct subject *subject)
+{
+    pid_t pid = subject->process->watched->pid;
+    struct tracked_loop *loop;
+    struct thread thread;
+
+    LIST_FOREACH(loop, &subject->process->loops, siblings)
+        if (loop->watched->observed_from && !is_helper_loop(subject->process, loop->watched))
+            subject->process->watched->samples_startup = false;
+    if (!subject->process->watched->samples_startup || subject->process->watched->ended_at ||
+        !thread_read(pid, pid, &thread) || !thread.is_still || !strchr("SD", thread.state))
+        return;
+
+    struct stack_capture capture = thread_capture(&thread);
+    struct sample sample = {
+        label_of(subject), PHASE_STARTUP,
+        .syscall = thread.syscall < 0 ? NULL : intern(syscall_describe(thread.syscall).name)};
+    stack_read(subject->process->stacks, &capture, &sample.stack);
+    subject->tracking->has_sampled_startup = true;
+    add_to_profile(subject, sample, USE_SLEEP,
+                   kernel_now(&subject->tracking->kernel) - subject->tracking->last_tick_at);
+    stack_clear(&sample.stack);
+}
+
 static void tick_pool(struct tracking *tracking, struct tracked_process *process, bool is_last)
 {
     struct backlog *backlog = &process->backlog;
     struct stall stall = {.threshold_ns = tracking->options.stall_threshold};
     uint64_t now = kernel_now(&tracking->kernel);
+    const struct job_sites *sites = &tracking->kernel.job_sites[SLOT_OF(process->watched->id)];
     /* Without probes the counts stand still, so they say nothing of now. */
     bool counts_hold = process->probed && !process->watched->ended_at;
 
-    if (!backlog_check(backlog, counts_hold ? process->watched : &(struct watched_process){0}, now,
-                       is_last, &stall))
+    if (!backlog_check(backlog, counts_hold ? process->watched : &(struct watched_process){0},
+                       sites, now, is_last, &stall))
         return;
     struct subject subject = {tracking, process, tracked_loop_by_id(tracking, backlog->loop_id)};
     stall.loop = label_of(&subject);
     stall.gc_ns.unknown = "it is a stall of the pool";
+    profile_add(&stall.stacks, &(struct sample){stall.loop, PHASE_UNKNOWN,
+                                                .ns = backlog_weigh_jobs(backlog, sites, now)});
     for (size_t i = 0; i < backlog->job_count; i++) {
-        struct sample sample = {stall.loop, PHASE_UNKNOWN,
-                                .ns = backlog_job_weight(backlog, &backlog->jobs[i], now)};
+        struct sample sample = {stall.loop, PHASE_UNKNOWN, .ns = backlog->jobs[i].weight_ns};
         if (sample.ns)
             unwind_report(&subject, backlog->jobs[i].submission, &sample.stack);
         profile_add(&stall.stacks, &sample);
@@ -328,11 +364,16 @@ void sampling_tick(struct tracking *tracking, bool is_last)
 {
     struct tracked_process *process;
     struct tracked_loop *loop;
+    uint64_t began_at = kernel_now(&tracking->kernel);
 
+    tracking->last_tick_at = MAX(tracking->last_tick_at, tracking->watch_start);
     LIST_FOREACH(process, &tracking->process_list, others) {
         LIST_FOREACH(loop, &process->loops, siblings)
             tick_loop(&(struct subject){tracking, process, loop}, is_last);
+        if (process->watched->samples_startup)
+            tick_startup(&(struct subject){tracking, process, NULL});
         if (tracking->options.on_stall)
             tick_pool(tracking, process, is_last);
     }
+    tracking->last_tick_at = began_at;
 }

@@ -30,7 +30,8 @@ void stall_measure(struct stall *stall, const struct activity *activity, uint64_
         char neighbour[sizeof(activity->neighbour) + 1] = "";
         memcpy(stall->use_ns, activity->stretch_ns, sizeof(stall->use_ns));
         memcpy(neighbour, activity->neighbour, sizeof(activity->neighbour));
-        stall->neighbour = activity->longest_cpu_wait_ns ? intern(neighbour) : NULL;
+        stall->neighbour =
+            activity->longest_cpu_wait_ns ? intern(*neighbour ? neighbour : OWN_THREADS) : NULL;
         stall->contended_cpu = activity->contended_cpu;
     }
     if (activity->use < USE_COUNT)

@@ -29,6 +29,7 @@ struct tracked_loop {
     uint64_t sampled_ns[USE_COUNT]; /* how much of its activity's totals has been given to stacks */
     struct sample last_sleep;
     uint32_t last_sleep_changes;
+    bool last_sleep_was_long;
 };
 
 void tracked_loop_add_row(struct tracked_loop *loop, const struct row *row);

@@ -12,6 +12,7 @@ struct tracking {
     struct tracked_process *processes[MAX_SLOTS];
     struct tracked_loop *loops[MAX_SLOTS];
     uint64_t watch_start;
+    uint64_t last_tick_at;
     bool has_sampled_startup;
 };
 

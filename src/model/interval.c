@@ -50,6 +50,8 @@ bool loop_stats_matter(const struct loop_stats *loop)
 {
     uint64_t busy = loop->busy_ns.value;
 
+    if (loop->busy_ns.unknown)
+        return false;
     return loop->metrics[METRIC_LAG].histogram.max > STALL_THRESHOLD ||
            (busy > STALL_THRESHOLD && busy > loop->observed_ns / 10);
 }

@@ -47,6 +47,7 @@ struct loop_stats {
     struct figure open_ns;
     struct figure startup_ns;
     struct figure js_timers;
+    struct figure pool_open_ns; /* for how long jobs have been queued while none has started */
     struct distribution metrics[METRIC_COUNT];
 };
 

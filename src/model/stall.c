@@ -75,6 +75,9 @@ struct culprit stall_culprit(const struct stall *stall)
         }
     }
     free(suspects);
+    /* Next to the jobs that were not seen, those that were may be the victims. */
+    if (stall->kind == STALL_POOL && worst_ns < stall->stacks.ns / 5)
+        return (struct culprit){0};
     return worst;
 }
 

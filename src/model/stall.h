@@ -6,6 +6,9 @@
 #include "model/interval.h"
 #include "model/profile.h"
 
+/* As a neighbour. It is too long to be a process's name. */
+#define OWN_THREADS "its own other threads"
+
 enum stall_kind {
     STALL_LOOP,
     STALL_POOL,

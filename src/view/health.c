@@ -77,6 +77,11 @@ struct health health_of(const struct loop_stats *loop)
     if (utilization >= SATURATED_UTILIZATION)
         return say(CONDITION_SATURATED, "saturated", "its loop hardly rests, and p99 lag is %s",
                    p99.text);
+    if (loop->pool_open_ns.value > MAX(STALL_THRESHOLD, pool_wait->max))
+        return say(
+            CONDITION_POOL_FULL, "queueing",
+            "its loop is free, but its thread pool has started none of the waiting jobs for %s",
+            format_duration(loop->pool_open_ns.value).text);
     if (pool_wait->max > STALL_THRESHOLD)
         return say(CONDITION_POOL_FULL, "queueing",
                    "its loop is free, but jobs wait up to %s for the thread pool",

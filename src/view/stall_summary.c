@@ -28,6 +28,8 @@ static const struct frame *callee_of(const struct culprit *culprit)
             return frame;
     if (!users || users == stack->frames || !users[-1].function)
         return NULL;
+    if (starts_with(users[-1].function, "v8::"))
+        return NULL;
     /* Of V8's builtins, only those with a dot in their names are ones that a program calls. */
     return users[-1].kind != FRAME_BUILTIN || strchr(users[-1].function, '.') ? users - 1 : NULL;
 }
@@ -59,10 +61,10 @@ static void summarize_pool(struct paragraph *summary, const struct stall *stall)
         paragraph_add(summary, " (%s busy)", format_count(stall->busy_threads).text);
     paragraph_add(summary, ": %s job%s waited up to %s", format_count(stall->delayed_jobs).text,
                   stall->delayed_jobs == 1 ? "" : "s", format_duration(stall->duration_ns).text);
-    if (stall->stacks.count)
+    if (culprit.frame.function)
         add_culprit(summary, "behind jobs from", &culprit);
     else
-        paragraph_add(summary, " behind jobs whose submission was not seen");
+        paragraph_add(summary, " behind jobs from many places, or submitted unseen");
 }
 
 static void add_cpu_wait(struct paragraph *summary, const struct stall *stall)
@@ -111,6 +113,8 @@ static void summarize_code(struct paragraph *summary, const struct stall *stall)
     if (!stall->gc_ns.unknown && stall->gc_ns.value > stall->duration_ns / 4)
         paragraph_add(summary, "; garbage collection took %s",
                       format_duration(stall->gc_ns.value).text);
+    else if (culprit.sample && stack_is_collecting_garbage(&culprit.sample->stack))
+        paragraph_add(summary, ", during garbage collection");
     if (stall_cpu_wait_ns(stall) > stall->duration_ns / 4) {
         paragraph_add(summary, "; ");
         add_cpu_wait(summary, stall);
@@ -124,7 +128,12 @@ struct paragraph stall_summary(const struct stall *stall)
     if (stall->kind == STALL_POOL) {
         summarize_pool(&summary, stall);
     } else if (stall_is_machines_fault(stall)) {
-        paragraph_add(&summary, "The machine is at fault, not the code: ");
+        bool crowds_itself = !strcmp(stall->neighbour ?: "", OWN_THREADS);
+        paragraph_add(
+            &summary,
+            crowds_itself
+                ? "The process has more work than CPUs, and the loop's code is not the cause: "
+                : "The machine is at fault, not the code: ");
         add_cpu_wait(&summary, stall);
     } else {
         summarize_code(&summary, stall);

@@ -85,7 +85,7 @@ static void write_culprit(FILE *out, const struct ranked_culprit *culprit)
     if (culprit->kind == STALL_POOL)
         paragraph_add(&name, "pool jobs from ");
     if (culprit->is_machine)
-        paragraph_add(&name, "the machine: waiting for a CPU");
+        paragraph_add(&name, "waiting for a CPU");
     else
         paragraph_add_frame(&name, &culprit->frame);
     fprintf(out, "  %9s %7s %9s  %s\n", format_duration(culprit->total_ns).text,

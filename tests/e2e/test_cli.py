@@ -1,5 +1,6 @@
 """The command line: errors, exit status, output, privileges, and what is left behind."""
 
+import fcntl
 import json
 import os
 import pty
@@ -184,6 +185,20 @@ def test_a_full_disk_is_an_error_and_a_closed_pipe_is_not():
     run = loopsnoop(*arguments, stdout=writer)
     os.close(writer)
     assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_a_reader_that_takes_nothing_holds_up_nothing(spawn):
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    tracer = spawn(LOOPSNOOP, "stat", "--json", "-i", "50ms", "-d", "1s", "--", "sh", "-c",
+                   f"echo $$ >&2; exec {DEMO} phases", stdout=writer)
+    os.close(writer)
+    command = int(tracer.stderr.line())
+    wait_until(lambda: not os.path.exists(f"/proc/{command}"))
+
+    with open(reader) as pipe:
+        assert len(json_lines(pipe.read())) > 10
+    assert tracer.wait() == 0
 
 
 def test_the_text_fits_a_screen():

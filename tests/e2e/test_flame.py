@@ -61,6 +61,15 @@ def test_node_on_and_off_the_cpu(spawn, node):
     assert heaviest[:2] == [f"node {actor.pid}", "check"] and "kinds.js:" in heaviest[2]
 
 
+def test_short_sleeps_keep_their_own_time(spawn, any_node):
+    actor = start_actor(spawn, any_node, KINDS)
+    slept = {}
+    stacks = profile(spawn, actor.pid, lambda: slept.update(ask(actor, "nap 600")))
+
+    assert milliseconds_with(stacks, "longNap") == within(slept["long"] / 1e6, 0.3)
+    assert milliseconds_with(stacks, "shortNap") == within(slept["short"] / 1e6, 0.3)
+
+
 def test_idle_time_on_request(spawn):
     actor = start_actor(spawn, BUILD / "tests/actor")
     run = loopsnoop("flame", "--idle", "--format", "folded", "-p", actor.pid, "-d", "500ms")
@@ -92,12 +101,14 @@ def test_waiting_for_a_cpu_is_marked(spawn):
 
 
 def test_a_main_script_is_drawn_as_start_up(any_node):
-    script = "(function load() { for (const end = Date.now() + 400; Date.now() < end;); })()"
+    script = "(function load() { for (const end = Date.now() + 400; Date.now() < end;); })();"
+    script += "child_process.execSync('sleep 0.3')"
     run = loopsnoop("flame", "--format", "folded", "--", any_node, "-e", script, via=FAVOURED)
     stacks = [stack for stack in parse_folded(run.stdout) if stack[0][1] == "startup"]
 
     assert run.returncode == 0
     assert 200 < milliseconds_with(stacks, "load (") < 450
+    assert milliseconds_with(stacks, "[asleep in epoll_pwait]") == within(300, 0.2)
 
 
 def test_redis_and_stripped_libuv(spawn, tmp_path):

@@ -143,9 +143,14 @@ def test_optimised_and_inlined_code(spawn, kinds):
     assert stall["gc_ns"] < stall["cpu_ns"] / 5
 
 
-def test_garbage_collection_is_set_apart(spawn, kinds):
-    stall = stall_of(spawn, kinds, "garbage 700")
-    assert stall["cpu_ns"] / 20 < stall["gc_ns"] < stall["cpu_ns"]
+def test_garbage_collection_is_set_apart(spawn, node):
+    actor = start_actor(spawn, node, "--single-threaded-gc", KINDS)
+    watch = Stalls(spawn, actor.pid)
+    pauses = ask(actor, "garbage 900")
+    stall = watch.next(lambda stall: not stall["ongoing"])
+
+    # V8's figure leaves out incremental marking, and holds any wait for a CPU.
+    assert (pauses - stall["runqueue_ns"]) * 0.7 < stall["gc_ns"] < stall["cpu_ns"] * 0.95
 
 
 @pytest.mark.needs_symbols
@@ -214,6 +219,46 @@ def test_a_pool_that_is_stuck(spawn, any_kinds, tmp_path):
 
     assert (stall["ongoing"], stall["busy_threads"], stall["delayed_jobs"]) == (True, 4, 1)
     assert stall["culprit"]["function"] == "openFifos"
+
+
+@pytest.mark.needs_symbols
+def test_stat_sees_a_stuck_pool_too(spawn, any_kinds, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    tracer = spawn(LOOPSNOOP, "stat", "-v", "-i", "200ms", "-p", any_kinds.pid)
+    tracer.stderr.expect("Watching process")
+    ask(any_kinds, f"openFifos {tmp_path}/fifo")
+    assert " is queueing: " in tracer.stdout.expect("thread pool")
+
+
+@pytest.mark.needs_symbols
+def test_small_jobs_do_not_hide_those_that_fill_the_pool(spawn, any_kinds):
+    ask(any_kinds, "hashAmongReads")
+    watch = Stalls(spawn, any_kinds.pid, "--budget", "off")
+    stalls = [watch.next(lambda stall: stall["kind"] == "pool") for _ in range(3)]
+
+    assert [stall["culprit"]["function"] for stall in stalls[1:]] == ["hashAll"] * 2
+
+
+def test_a_process_that_crowds_out_its_own_loop(spawn, any_node):
+    actor = start_actor(spawn, "taskset", "-c", min(os.sched_getaffinity(0)), any_node, KINDS)
+    ask(actor, "crowd 8")
+    watch = Stalls(spawn, actor.pid, "--over", "20ms")
+    stall = watch.next(lambda stall: "had most" in stall["summary"])
+
+    assert "its own other threads" in stall["summary"] and "machine" not in stall["summary"]
+
+
+def test_a_poller_that_was_left_behind_is_not_a_stall():
+    run = loopsnoop("stalls", "--json", "--", PYTHON, PROGRAMS / "pollers.py", "abandon")
+    (stall,) = [line for line in json_lines(run.stdout) if isinstance(line, dict)]
+
+    assert stall["sleep_ns"] == within(200 * MS, 0.05)
+
+
+def test_what_could_not_be_watched_is_said(any_node):
+    assert "main script" in loopsnoop("stalls", "-d", "1s", "--", any_node, "-e", "for(;;);").stderr
+    chain = "(function again() { fs.stat('/', again); })()"
+    assert "thread pool" in loopsnoop("stalls", "-d", "2s", "--", any_node, "-e", chain).stderr
 
 
 def test_a_flood_is_limited_and_counted(spawn, any_kinds):

@@ -121,6 +121,11 @@ def test_threads_that_take_turns_have_no_false_stall():
     assert loop["iterations"] == polls
 
 
+def test_a_poller_that_was_left_behind_is_not_frozen():
+    report, (slept,) = stat("--", PYTHON, PROGRAMS / "pollers.py", "abandon")
+    assert only_loop(report)["lag"]["max"] == within(slept, 0.05)
+
+
 def test_waiting_for_a_cpu_inside_the_poll_is_lag():
     (loop,), waits = pollers("starve")
 

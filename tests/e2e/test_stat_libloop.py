@@ -19,7 +19,7 @@ def test_each_phase_has_its_known_length(demo, options):
     report, _ = stat("-d", "2s", *options, "--", BUILD / demo, "phases", via=FAVOURED)
     loop = only_loop(report)
 
-    assert loop["runtime"] == "libloop" and loop["unknown"].keys() == {"js_timers"}
+    assert loop["runtime"] == "libloop" and loop["unknown"].keys() == {"js_timers", "pool_open_ns"}
     for number, name in enumerate(PHASES):
         phase = loop["phases"][name]
         assert phase["min"] == within((number + 1) * MS, 0.02)

@@ -36,6 +36,17 @@ def reuse(how):
     return numbers
 
 
+def abandon():
+    """Keeps a poller that it used once, and goes on with another."""
+    kept, poller = select.epoll(), select.epoll()
+    kept.poll(0)
+    for _ in range(10):
+        poller.poll(0.03)
+    slept = timed(time.sleep, 0.2)
+    poller.close()
+    return slept
+
+
 def turns():
     """Two threads take turns on one poller, and each works for long in between."""
     poller = select.epoll()

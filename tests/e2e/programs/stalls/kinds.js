@@ -1,6 +1,7 @@
 // Each line of input names a way to stall. The answer is how long it took, in nanoseconds.
 'use strict';
 const { execFileSync } = require('node:child_process');
+const crypto = require('node:crypto');
 const fs = require('node:fs');
 const net = require('node:net');
 const readline = require('node:readline');
@@ -40,7 +41,12 @@ function descend(depth, ms) {
 const commands = {
   json: (ms) => repeatFor(ms, parseCatalogue),
   compute: (ms) => repeatFor(ms, checksum),
-  garbage: (ms) => repeatFor(ms, buildGarbage),
+  garbage(ms) {
+    const profiler = new (require('node:v8').GCProfiler)();
+    profiler.start();
+    repeatFor(ms, buildGarbage);
+    say(profiler.stop().statistics.reduce((ns, { cost }) => ns + cost * 1000, 0));
+  },
   deep: (ms) => descend(400, ms),
   readFifo: (path) => fs.readFileSync(path), // line: readFifo
   waitForLock: (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Number(ms)),
@@ -64,6 +70,32 @@ const commands = {
   },
   openFifos(path) {
     for (let i = 0; i < 5; i++) fs.open(path, 'r', () => {});
+  },
+  hashAmongReads() {
+    setInterval(function readConfig() {
+      for (let i = 0; i < 2; i++) fs.stat(__filename, () => {});
+    }, 2);
+    setInterval(function hashAll() {
+      for (let i = 0; i < 4; i++) crypto.pbkdf2('a', 'b', 200000, 64, 'sha512', () => {});
+    }, 1000);
+  },
+  crowd(count) {
+    for (let i = 0; i < count; i++) new Worker('for (;;);', { eval: true });
+    setInterval(repeatFor, 1, 5, () => {});
+  },
+  nap(rounds) {
+    const lock = new Int32Array(new SharedArrayBuffer(4));
+    const slept = { short: 0, long: 0 };
+    const shortNap = () => Atomics.wait(lock, 0, 0, 1);
+    const longNap = () => Atomics.wait(lock, 0, 0, 20);
+    for (let round = 0; round < rounds; round++) {
+      const [length, nap] = round % 50 ? ['short', shortNap] : ['long', longNap];
+      const start = now();
+      nap();
+      slept[length] += now() - start;
+      repeatFor(3, () => {});
+    }
+    say(slept);
   },
   worker(ms) {
     new Worker(__filename).once('message', say).postMessage(ms);
