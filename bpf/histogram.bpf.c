@@ -98,7 +98,7 @@ __noinline int histogram_add(__u32 loop_id, __u32 metric, __u32 loop_epoch, __u6
         row->max = value;
     if (~value > row->inverted_min)
         row->inverted_min = ~value;
-    if (metric == METRIC_BUSY)
+    if (metric == METRIC_BUSY || metric == OWN_METRIC(METRIC_BUSY))
         add_square(row, value);
     return 0;
 }

@@ -15,6 +15,9 @@ int thread_drives_loop(struct thread *thread, __u32 loop_id);
 int thread_ends_loops(__u32 first_fd, __u32 last_fd);
 int current_loop_at(__u64 address, __u32 kind);
 int report_stall(__u32 loop_id, __u64 now);
+int report_span(__u32 loop_id, __u32 metric, __u64 since, __u64 now);
+int own_time_begins(__u32 loop_id, __u32 metric, __u64 now);
+int own_time_ends(__u32 loop_id, __u32 metric, __u64 length, __u64 now);
 int libloop_probe_hit(__u32 site, __u64 address, __u32 phase);
 int libuv_polls(__u32 loop_id, __u64 now);
 int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll);
@@ -48,21 +51,41 @@ static __always_inline __u64 elapsed(__u64 from, __u64 to)
     return to > from ? to - from : 0;
 }
 
+/* A span is a busy stretch, a wait, a phase or a wake-up. All phases begin alike. */
+static __always_inline void span_begins(struct watched_loop *loop, enum metric metric, __u64 now)
+{
+    if (settings.own_time)
+        own_time_begins(loop->id, metric, now);
+}
+
+static __always_inline void span_ends(struct watched_loop *loop, enum metric metric, __u64 since,
+                                      __u64 blocked_ns, __u64 now)
+{
+    __u64 length = elapsed(since + blocked_ns, now);
+
+    loop_sample(loop, metric, length);
+    if (settings.own_time && metric != METRIC_BLOCKED)
+        own_time_ends(loop->id, metric, length, now);
+    if (settings.spans && metric != METRIC_BUSY)
+        report_span(loop->id, metric, since, now);
+}
+
 /* Records the stretch or the wait that ends now, and starts the next. */
 static __always_inline void loop_set_mode(struct watched_loop *loop, enum loop_mode mode, __u64 now)
 {
     __u64 length = elapsed(loop->state.since, now);
 
     if (loop->state.mode == MODE_BUSY) {
-        loop_sample(loop, METRIC_BUSY, length);
+        span_ends(loop, METRIC_BUSY, loop->state.since, 0, now);
         if (settings.stall_threshold_ns && length > settings.stall_threshold_ns)
             report_stall(loop->id, now);
     } else if (loop->state.mode == MODE_WAITING) {
-        loop_sample(loop, METRIC_BLOCKED, length);
+        span_ends(loop, METRIC_BLOCKED, loop->state.since, 0, now);
         loop->phase_blocked_ns += length;
     } else if (mode != MODE_ENDED) {
         loop->observed_from = now;
     }
+    span_begins(loop, METRIC_BUSY, now);
     loop->state.since = now;
     loop->state.mode = mode;
 }
@@ -79,7 +102,8 @@ static __always_inline void loop_enter_phase(struct watched_loop *loop, __u32 ph
                                              __u32 generation)
 {
     if (generation && loop->phase_generation == generation && loop->phase < NO_PHASE)
-        loop_sample(loop, loop->phase, elapsed(loop->phase_since + loop->phase_blocked_ns, now));
+        span_ends(loop, loop->phase, loop->phase_since, loop->phase_blocked_ns, now);
+    span_begins(loop, METRIC_TIMERS, now);
     loop->phase = phase;
     loop->phase_generation = generation;
     loop->phase_since = now;
@@ -107,7 +131,7 @@ static __always_inline void loop_picks_up_wake(struct watched_loop *loop, __u64 
 
     if (sent_at && eventfd_is_signalled(loop->wake_eventfd)) {
         loop->wake_sent_at = 0;
-        loop_sample(loop, METRIC_WAKE, elapsed(sent_at, now));
+        span_ends(loop, METRIC_WAKE, sent_at, 0, now);
     }
 }
 

@@ -58,6 +58,7 @@ struct loop_state {
     __u64 since;
     __u64 iterations;
     __u64 mode;
+    __u64 cpu_wait_ns; /* its activity's total at `since`, if settings.own_time */
 };
 
 struct watched_loop {
@@ -96,6 +97,8 @@ struct watched_loop {
     __u64 last_loop_count;
     __u64 wake_sent_at;
     __u64 wake_eventfd;
+    __u64 cpu_wait_at_phase;
+    __u64 cpu_wait_at_wake;
 };
 
 /* Whether its thread's time is this loop's, and not that of one that it runs in or has left. */
@@ -132,6 +135,9 @@ struct job_key {
 #define ROW_KEY_LOOP(key)             ((__u32)((key) >> 32))
 #define ROW_KEY_METRIC(key)           ((__u16)((key) >> 16))
 #define ROW_KEY_FIRST_BUCKET(key)     (((key) % 0x10000) * ROW_BUCKETS)
+
+/* The same samples, less the time that the loop's thread waited for a CPU during each. */
+#define OWN_METRIC(metric) (METRIC_COUNT + (metric))
 
 struct row {
     __u64 key;
@@ -195,7 +201,9 @@ struct settings {
     __u32 rows_per_bank; /* a power of two */
     bool scope_is_wide;
     bool libloop_phases_from_probes;
-    bool samples;             /* keep `struct activity`, and send stacks of busy loops */
+    bool samples;  /* keep `struct activity`, and send stacks of busy loops */
+    bool own_time; /* fill the rows of OWN_METRIC; this and the next need `samples` */
+    bool spans;
     __u64 sample_after_ns;    /* into a stretch */
     __u64 stall_threshold_ns; /* or 0, to send neither stalls nor jobs */
 };
@@ -237,6 +245,15 @@ struct activity {
     struct sleep_site last_sleep;
 };
 
+/* All the time so far that the thread could have run, but had no CPU. */
+static inline __u64 activity_cpu_wait_ns(const struct activity *activity, __u64 now)
+{
+    bool is_waiting = activity->use == USE_RUNQUEUE || activity->use == USE_THROTTLED;
+
+    return activity->total_ns[USE_RUNQUEUE] + activity->total_ns[USE_THROTTLED] +
+           (is_waiting && now > activity->since ? now - activity->since : 0);
+}
+
 /* These have a ring of their own, so that they cannot crowd out a `struct event`. */
 enum report_kind {
     REPORT_SAMPLE,        /* a stack_report; the subject is the start of the stretch */
@@ -245,6 +262,7 @@ enum report_kind {
     REPORT_JOB_STARTED,   /* a job_report */
     REPORT_JOB_ENDED,     /* a job_report */
     REPORT_STALL,         /* a stall_report; the subject is the start of the stretch */
+    REPORT_SPAN,          /* a span_report; the subject is its start */
 };
 
 struct report {
@@ -273,6 +291,11 @@ struct job_report {
     struct report report;
     __u64 waited_ns;
     __u64 jobs_running;
+};
+
+struct span_report {
+    struct report report;
+    __u64 metric;
 };
 
 struct stall_report {

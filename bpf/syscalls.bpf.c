@@ -132,7 +132,9 @@ static __always_inline void on_eventfd_write(struct task_struct *task, struct th
     if (loop->wake_sent_at && eventfd_is_signalled(loop->wake_eventfd))
         return;
     loop->wake_eventfd = eventfd;
-    WRITE_ONCE(loop->wake_sent_at, loop->tid == thread->tid ? 0 : bpf_ktime_get_ns());
+    __u64 now = loop->tid == thread->tid ? 0 : bpf_ktime_get_ns();
+    span_begins(loop, METRIC_WAKE, now);
+    WRITE_ONCE(loop->wake_sent_at, now);
 }
 
 static __always_inline void on_close(struct thread *thread, int fd)

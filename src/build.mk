@@ -13,6 +13,7 @@ build/src/%.o: src/%.c | dependencies
 build/src/collect/kernel.o: $(BPF_SKELETON)
 
 build/src/view/flame_svg.o: src/view/flame.js src/view/flame.css
+build/src/view/report/page.o: src/view/report/page.css
 
 build/loopsnoop: build/src/main.o $(COLLECTOR_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COLLECTOR_LIBS) -o $@

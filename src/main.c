@@ -4,11 +4,12 @@
 
 #include "cli/verb.h"
 
-extern const struct verb stat_verb, why_verb, stalls_verb, flame_verb, top_verb, serve_verb,
-    check_verb;
+extern const struct verb stat_verb, why_verb, stalls_verb, flame_verb, record_verb, report_verb,
+    gate_verb, top_verb, serve_verb, check_verb;
 
-static const struct verb *const verbs[] = {&stat_verb, &why_verb,   &stalls_verb, &flame_verb,
-                                           &top_verb,  &serve_verb, &check_verb};
+static const struct verb *const verbs[] = {&stat_verb,   &why_verb,    &stalls_verb, &flame_verb,
+                                           &record_verb, &report_verb, &gate_verb,   &top_verb,
+                                           &serve_verb,  &check_verb};
 
 static int print_usage(FILE *out, int status)
 {

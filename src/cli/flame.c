@@ -83,8 +83,7 @@ static int run(const struct options *given)
 {
     struct options options = *given;
     struct profile profile = {0};
-    struct profile_run result = {&profile, time(NULL) * SECOND, .period_ns = SECOND / rate,
-                                 .stalls_only = stalls_only};
+    struct profile_run result = {&profile, .period_ns = SECOND / rate, .stalls_only = stalls_only};
     struct watch_totals totals;
     struct output output;
     struct error error;
@@ -92,6 +91,8 @@ static int run(const struct options *given)
     if (stalls_only && options.collect.samples_idle)
         return complain(STATUS_USAGE,
                         "a stall has no idle time; give --stalls or --idle, not both");
+    if (options.recording && options.collect.samples_idle)
+        return complain(STATUS_USAGE, "a recording has no idle time; leave out --idle");
     format = format
                  ?: options.json ? profile_format_named("json")
                                  : profile_format_for(options.output);
@@ -104,7 +105,12 @@ static int run(const struct options *given)
     options.collect.sample_period = result.period_ns;
     int status = watch_stacks(&options, &output, &totals);
 
-    if (totals.saw_timed_loop || profile.count) {
+    if (totals.saw_timed_loop && !stalls_only && !totals.facts.profile_period_ns) {
+        status = complain(STATUS_CANNOT_OBSERVE, "%s has no profile; draw its stalls with --stalls",
+                          options.recording);
+    } else if (totals.facts.began_at && (totals.saw_timed_loop || profile.count)) {
+        result.began_at = totals.facts.began_at;
+        result.period_ns = totals.facts.profile_period_ns ?: result.period_ns;
         result.duration_ns = totals.watched_ns;
         result.lost = totals.lost;
         profile_sort_heaviest_first(&profile);
@@ -127,8 +133,8 @@ const struct verb flame_verb = {
     .examples = "  sudo loopsnoop flame -p 4121 -d 30s -o flame.svg\n"
                 "  sudo loopsnoop flame -p 4121 -d 5m --stalls -o stalls.svg\n"
                 "  sudo loopsnoop flame --format pprof -o app.pb.gz -- node app.js\n",
-    .options = {&pid_option, &cgroup_option, &duration_option, &output_option, &format_option,
-                &json_option, &stalls_option, &over_option, &idle_option, &rate_option,
-                &verbose_option},
+    .options = {&pid_option, &cgroup_option, &recording_option, &duration_option, &output_option,
+                &format_option, &json_option, &stalls_option, &over_option, &idle_option,
+                &rate_option, &verbose_option},
     .run = run,
 };

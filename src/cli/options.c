@@ -50,6 +50,17 @@ static int set_all(struct options *options, const char *value, struct error *err
 
 const struct option_spec all_option = {0, "all", no_argument, "", "watch every process", set_all};
 
+static int set_recording(struct options *options, const char *value, struct error *error)
+{
+    if (options->recording)
+        return fail(error, "give one recording");
+    options->recording = value;
+    return 0;
+}
+
+const struct option_spec recording_option = {
+    'r', "recording", required_argument, " FILE", "read what loopsnoop record kept", set_recording};
+
 static int set_duration(struct options *options, const char *value, struct error *error)
 {
     return parse_duration(value, &options->duration, error);
@@ -111,6 +122,7 @@ static int set_over(struct options *options, const char *value, struct error *er
         return -1;
     if (options->collect.stall_threshold < MIN_STALL_THRESHOLD)
         return fail(error, "'%s' is too short to catch a stack; give 2ms or more", value);
+    options->over = options->collect.stall_threshold;
     return 0;
 }
 

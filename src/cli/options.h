@@ -10,8 +10,10 @@
 struct options {
     pid_t pid;
     char *const *command;
+    const char *recording;
     uint64_t duration; /* or 0, for no limit */
     uint64_t interval; /* or 0, for one result at the end */
+    uint64_t over;     /* or 0, for the default or a recording's own */
     const char *output;
     bool json;
     struct collector_options collect;
@@ -32,8 +34,9 @@ struct option_spec {
 extern const struct options default_options;
 
 extern const struct option_spec pid_option;    /* a verb with this needs a pid or a command */
-extern const struct option_spec cgroup_option; /* or one of these two, if it has them */
+extern const struct option_spec cgroup_option; /* or one of these three, if it has them */
 extern const struct option_spec all_option;
+extern const struct option_spec recording_option;
 extern const struct option_spec duration_option;
 extern const struct option_spec interval_option;
 extern const struct option_spec output_option;

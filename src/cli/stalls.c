@@ -38,7 +38,7 @@ static int run_stalls(const struct options *given)
     if (totals.saw_timed_loop) {
         FILE *out = output_begin(&output);
         if (!options.json)
-            ranking_text_write(out, &run.ranking, options.collect.stall_threshold,
+            ranking_text_write(out, &run.ranking, totals.facts.stall_threshold_ns,
                                totals.watched_ns);
         output_end(&output);
     }
@@ -69,7 +69,7 @@ const struct verb stalls_verb = {
     .examples = "  sudo loopsnoop stalls -p 4121                 until Ctrl-C\n"
                 "  sudo loopsnoop stalls -p 4121 --over 200ms    only long ones\n"
                 "  sudo loopsnoop stalls --json -o stalls.json -- node app.js\n",
-    .options = {&pid_option, &cgroup_option, &duration_option, &over_option, &output_option,
-                &json_option, &budget_option, &verbose_option},
+    .options = {&pid_option, &cgroup_option, &recording_option, &duration_option, &over_option,
+                &output_option, &json_option, &budget_option, &verbose_option},
     .run = run_stalls,
 };

@@ -98,8 +98,8 @@ const struct verb stat_verb = {
     .examples = "  sudo loopsnoop stat -p 4121 -d 10s        ten seconds of a running process\n"
                 "  sudo loopsnoop stat -p 4121 -i 1s --json  an object a second, until Ctrl-C\n"
                 "  sudo loopsnoop stat -H -- node app.js     a whole run, with histograms\n",
-    .options = {&pid_option, &cgroup_option, &duration_option, &interval_option, &output_option,
-                &json_option, &histograms_option, &every_loop_option, &budget_option,
-                &no_journal_option, &verbose_option},
+    .options = {&pid_option, &cgroup_option, &recording_option, &duration_option, &interval_option,
+                &output_option, &json_option, &histograms_option, &every_loop_option,
+                &budget_option, &no_journal_option, &verbose_option},
     .run = run,
 };

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "view/printable.h"
 
@@ -20,6 +21,7 @@ struct grammar {
     char letters[3 * (MAX_VERB_OPTIONS + 2)];
     size_t count;
     bool needs_source;
+    bool reads_recordings;
 };
 
 int complain(int status, const char *format, ...)
@@ -46,6 +48,7 @@ static void add_option(struct grammar *grammar, const struct option_spec *spec)
     if (spec->letter)
         sprintf(strchr(grammar->letters, '\0'), "%c%.*s", spec->letter, spec->has_argument, "::");
     grammar->needs_source |= spec == &pid_option;
+    grammar->reads_recordings |= spec->letter == recording_option.letter;
 }
 
 static const struct option_spec *find_option(const struct grammar *grammar, int value)
@@ -58,8 +61,10 @@ static const struct option_spec *find_option(const struct grammar *grammar, int 
 
 static int print_help(const struct verb *verb, const struct grammar *grammar)
 {
-    printf("Usage: loopsnoop %s [OPTIONS]%s\n\n%s.\n\nOptions:\n", verb->name,
-           grammar->needs_source ? " (-p PID | -- COMMAND...)" : "", verb->summary);
+    printf("Usage: loopsnoop %s [OPTIONS]", verb->name);
+    if (grammar->needs_source)
+        printf(" (-p PID | %s-- COMMAND...)", grammar->reads_recordings ? "-r FILE | " : "");
+    printf("\n\n%s.\n\nOptions:\n", verb->summary);
     for (size_t i = 0; i < grammar->count; i++) {
         const struct option_spec *spec = grammar->specs[i];
         char letter[] = {'-', spec->letter, ',', '\0'};
@@ -70,11 +75,19 @@ static int print_help(const struct verb *verb, const struct grammar *grammar)
     return STATUS_OK;
 }
 
+static bool would_overwrite_recording(const struct options *options)
+{
+    struct stat from, to;
+
+    return options->recording && options->output && !stat(options->recording, &from) &&
+           !stat(options->output, &to) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
+}
+
 static int run_with_source(const struct verb *verb, bool needs_source, struct options *options,
                            char **rest)
 {
-    int sources =
-        !!*rest + !!options->pid + !!options->collect.cgroup + options->collect.everything;
+    int sources = !!*rest + !!options->pid + !!options->recording + !!options->collect.cgroup +
+                  options->collect.everything;
 
     if (*rest && (sources > 1 || !needs_source))
         return complain(STATUS_USAGE, "did not expect '%s'%s; see loopsnoop %s --help", *rest,
@@ -84,6 +97,9 @@ static int run_with_source(const struct verb *verb, bool needs_source, struct op
                         sources ? "just one thing" : "what");
     if (*rest && **rest && !(*rest)[strspn(*rest, "0123456789")])
         return complain(STATUS_USAGE, "to watch process %s, write -p %s", *rest, *rest);
+    if (would_overwrite_recording(options))
+        return complain(STATUS_USAGE, "%s is the recording; choose another file for -o",
+                        options->output);
     options->command = *rest ? rest : NULL;
     return verb->run(options);
 }

@@ -6,10 +6,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "cli/replay.h"
 #include "cli/signals.h"
+#include "collect/explain.h"
 #include "model/units.h"
 #include "target/launch.h"
 #include "target/process.h"
+#include "view/paragraph.h"
 
 #define NEVER UINT64_MAX
 
@@ -29,6 +32,8 @@ struct session {
     struct output *output;
     interval_sink *sink;
     void *context;
+    struct run_facts *facts;
+    bool wants_holders;
     struct collector *collector;
     struct launch launch;
     int signals;
@@ -46,6 +51,43 @@ static void raise_file_limit(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+static const char *describe_source(const struct options *options)
+{
+    struct paragraph source = {0};
+
+    for (char *const *word = options->command; word && *word; word++)
+        paragraph_add(&source, "%s%s", word == options->command ? "" : " ", *word);
+    if (options->pid)
+        paragraph_add(&source, "process %d", options->pid);
+    return intern(*source.text ? source.text : options->collect.cgroup ?: "every process");
+}
+
+static void note_start(const struct session *session)
+{
+    const struct collector_options *collect = &session->options->collect;
+    uint64_t age = collector_now(session->collector) - collector_started_at(session->collector);
+
+    session->facts->began_at = clock_now(CLOCK_REALTIME) - age;
+    session->facts->stall_threshold_ns = collect->stall_threshold;
+    session->facts->profile_period_ns = collect->on_sample ? collect->sample_period : 0;
+}
+
+static void note_end(const struct session *session, enum ending ending)
+{
+    struct run_facts *facts = session->facts;
+    pid_t pid = session->options->pid ?: session->launch.pid;
+
+    if (ending == TARGET_EXITED) {
+        facts->ending = RUN_EXITED;
+        facts->status = session->launch.status;
+        return;
+    }
+    facts->ending = ending == TIME_IS_UP ? RUN_TIMED_OUT : RUN_INTERRUPTED;
+    /* This fails only if the process has gone since, and then nothing holds it. */
+    if (session->wants_holders && pid && ending != OUTPUT_FAILED)
+        explain(pid, &facts->holders, &(struct error){0});
 }
 
 static int begin(struct session *session, struct error *error)
@@ -181,22 +223,32 @@ static void announce(const struct options *options)
         fputs("Watching processes; Ctrl-C shows the result.\n", stderr);
 }
 
-int watch(const struct options *options, struct output *output, interval_sink *sink, void *context)
+static int watch_source(const struct options *options, struct output *output, interval_sink *sink,
+                        void *context, struct run_facts *facts, bool wants_holders)
 {
-    struct session session = {options,    output, sink, context, .signals = signals_catch(),
-                              .pidfd = -1};
+    if (options->recording)
+        return replay(options, output, sink, context, facts);
+
+    struct session session = {
+        options,    output, sink, context, facts, wants_holders, .signals = signals_catch(),
+        .pidfd = -1};
     enum ending ending = STILL_WATCHING;
     struct error error;
     int status;
 
+    facts->source = describe_source(options);
+    facts->began_at = clock_now(CLOCK_REALTIME);
     if (begin(&session, &error)) {
+        facts->began_at = 0;
         status = complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     } else {
+        note_start(&session);
         announce(options);
         output->never_waits = true;
         ending = run(&session);
         if (ending != OUTPUT_FAILED)
             deliver(&session, true);
+        note_end(&session, ending);
         status = conclude(&session, ending);
     }
 
@@ -205,7 +257,23 @@ int watch(const struct options *options, struct output *output, interval_sink *s
     if (session.collector)
         collector_close(session.collector);
     output->never_waits = false;
+    close(session.signals);
     return status;
+}
+
+int watch(const struct options *options, struct output *output, interval_sink *sink, void *context)
+{
+    struct run_facts facts = {0};
+    int status = watch_source(options, output, sink, context, &facts, false);
+
+    explanation_clear(&facts.holders);
+    return status;
+}
+
+int watch_run(const struct options *options, struct output *output, interval_sink *sink,
+              void *context, struct run_facts *facts)
+{
+    return watch_source(options, output, sink, context, facts, true);
 }
 
 static void add_to_totals(void *context, const struct interval *interval)
@@ -237,8 +305,9 @@ int watch_stacks(const struct options *given, struct output *output, struct watc
     options.collect.phases = false;
     /* Loops that have ended are kept until their interval ends. */
     options.interval = 10 * SECOND;
-    int status = watch(&options, output, add_to_totals, totals);
+    int status = watch_source(&options, output, add_to_totals, totals, &totals->facts, false);
 
+    explanation_clear(&totals->facts.holders);
     if (totals->lost)
         complain(status, "%s events were lost, so the result is incomplete; -v says why",
                  format_count(totals->lost).text);

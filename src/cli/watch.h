@@ -1,17 +1,26 @@
 /* SPDX-License-Identifier: MIT */
-/* Watches a live source until it ends, its time is up or a signal comes. */
+/* Watches a source until it ends, its time is up or a signal comes. */
 #ifndef CLI_WATCH_H
 #define CLI_WATCH_H
 
 #include "cli/output.h"
 #include "cli/verb.h"
+#include "model/run.h"
 
 typedef void interval_sink(void *context, const struct interval *interval);
 
 /* Stops early if `output` fails. Reports its own errors, and returns the exit status. */
 int watch(const struct options *options, struct output *output, interval_sink *sink, void *context);
 
+/*
+ * The same, and fills in the zeroed `facts`: their first half before any sink is called. The caller
+ * clears the holders.
+ */
+int watch_run(const struct options *options, struct output *output, interval_sink *sink,
+              void *context, struct run_facts *facts);
+
 struct watch_totals {
+    struct run_facts facts; /* without holders */
     uint64_t watched_ns;
     uint64_t lost;
     double pool_coverage;  /* the least of any loop that has a pool */

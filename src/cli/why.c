@@ -5,7 +5,7 @@
 
 #include "cli/output.h"
 #include "cli/signals.h"
-#include "cli/verb.h"
+#include "cli/watch.h"
 #include "collect/explain.h"
 #include "target/launch.h"
 #include "target/process.h"
@@ -37,10 +37,21 @@ static const struct option_spec after_option = {
     0,        "after", required_argument, " TIME", "the same as -d: the time that it has to exit",
     set_after};
 
+static void show(const struct options *options, const struct explanation *explanation,
+                 struct output *output)
+{
+    struct why_text_options text = {.all = list_all, .color = output_wants_color(output)};
+
+    if (options->json)
+        why_json_write(output_begin(output), explanation);
+    else
+        why_text_write(output_begin(output), explanation, &text);
+    output_end(output);
+}
+
 static int report(const struct options *options, pid_t pid, struct collector *collector,
                   struct output *output)
 {
-    struct why_text_options text = {.all = list_all, .color = output_wants_color(output)};
     struct explanation explanation;
     struct error error;
 
@@ -48,11 +59,7 @@ static int report(const struct options *options, pid_t pid, struct collector *co
         return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     if (collector)
         collector_add_creations(collector, &explanation);
-    if (options->json)
-        why_json_write(output_begin(output), &explanation);
-    else
-        why_text_write(output_begin(output), &explanation, &text);
-    output_end(output);
+    show(options, &explanation, output);
     explanation_clear(&explanation);
     return STATUS_OK;
 }
@@ -151,6 +158,28 @@ static int explain_command(const struct options *options, struct output *output)
     return status;
 }
 
+static void skip_interval(void *context, const struct interval *interval)
+{
+}
+
+static int explain_recorded(const struct options *options, struct output *output)
+{
+    struct run_facts facts = {0};
+    int status = watch_run(options, output, skip_interval, NULL, &facts);
+
+    if (facts.holders.count)
+        show(options, &facts.holders, output);
+    else if (facts.ending == RUN_EXITED)
+        report_exit(options, output, complain(STATUS_OK, "%s exited by itself", facts.source));
+    else if (!status)
+        status = complain(STATUS_CANNOT_OBSERVE,
+                          "%s has no holders; they are kept at the end of a whole recording of a "
+                          "process or a command",
+                          options->recording);
+    explanation_clear(&facts.holders);
+    return status;
+}
+
 static int run(const struct options *options)
 {
     struct output output;
@@ -161,6 +190,8 @@ static int run(const struct options *options)
                         options->command[0]);
     if (output_open(&output, options->output, &error))
         return complain(STATUS_USAGE, "%s", error.text);
+    if (options->recording)
+        return output_close(&output, explain_recorded(options, &output));
     return output_close(&output,
                         (options->command ? explain_command : explain_running)(options, &output));
 }
@@ -171,7 +202,7 @@ const struct verb why_verb = {
     .examples = "  sudo loopsnoop why -p 4121             a process that has already hung\n"
                 "  sudo loopsnoop why -p 4121 --all       with all that it has open\n"
                 "  loopsnoop why --after 60s -- npm test  explain and end it if it hangs\n",
-    .options = {&pid_option, &duration_option, &after_option, &list_all_option, &output_option,
-                &json_option},
+    .options = {&pid_option, &recording_option, &duration_option, &after_option, &list_all_option,
+                &output_option, &json_option},
     .run = run,
 };

@@ -123,9 +123,12 @@ static void report_loop(struct collector *collector, struct tracked_process *pro
                         struct tracked_loop *loop, const struct loop_state *state, uint64_t now)
 {
     const struct watched_loop *watched = loop->watched;
+    struct window window = {collector->interval_start, now};
     struct loop_stats stats = {.poller = watched->poller, .host_poller = watched->host_poller};
 
-    tracked_loop_take(loop, state, (struct window){collector->interval_start, now}, &stats);
+    if (collector->tracking.options.own_time)
+        tracked_loop_take_own_time(loop, &collector->tracking.kernel, state, window, &stats);
+    tracked_loop_take(loop, state, window, &stats);
     if (state->mode == MODE_UNSEEN || (stats.ended && !stats.observed_ns)) {
         loop_stats_clear(&stats);
         return;
@@ -174,7 +177,7 @@ static void settle_process(struct collector *collector, struct tracked_process *
         struct loop_state state = kernel_loop_state(&collector->tracking.kernel, loop->watched);
         next = LIST_NEXT(loop, siblings);
         if (state.mode != MODE_ENDED && (gone || (ended_at && loop->watched->shared)))
-            state = (struct loop_state){ended_at, state.iterations, MODE_ENDED};
+            state = (struct loop_state){ended_at, state.iterations, .mode = MODE_ENDED};
 
         if (state.mode == MODE_ENDED || interval_ends)
             report_loop(collector, process, loop, &state, now);

@@ -71,6 +71,8 @@ static struct settings choose_settings(const struct collector_options *options)
         .scope_is_wide = has_wide_scope(options),
         .libloop_phases_from_probes = options->phases_from_probes,
         .samples = options->sample_period,
+        .own_time = options->own_time,
+        .spans = options->on_span,
         /* For stalls alone, short stretches are spared the copying. */
         .sample_after_ns = options->on_sample ? 0 : options->sample_period,
         .stall_threshold_ns = options->on_stall ? options->stall_threshold : 0,

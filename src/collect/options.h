@@ -4,6 +4,7 @@
 #define COLLECT_OPTIONS_H
 
 #include "collect/budget.h"
+#include "model/span.h"
 #include "model/stall.h"
 
 struct collector_options {
@@ -29,6 +30,10 @@ struct collector_options {
     bool ignores_pool; /* for stalls */
     bool samples_idle;
     bool hides_arguments; /* of the children that a stall waits for */
+
+    /* These two need a `sample_period`. */
+    bool own_time; /* keep histograms that leave out waits for a CPU as well */
+    void (*on_span)(void *context, const struct span *span);
 
     bool creations; /* keep the stack that made each handle */
 };

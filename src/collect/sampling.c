@@ -235,6 +235,19 @@ static void take_stall(const struct subject *subject, const struct stall_report 
     send_loop_stall(subject, &stall, report->report.subject);
 }
 
+static void take_span(const struct subject *subject, const struct span_report *report)
+{
+    const struct tracking *tracking = subject->tracking;
+    uint64_t start = MAX(report->report.subject, tracking->watch_start);
+
+    if (tracking->watch_start && report->report.at > start &&
+        !is_helper_loop(subject->process, subject->loop->watched))
+        tracking->options.on_span(tracking->options.context,
+                                  &(struct span){subject->process->watched->pid, report->report.tid,
+                                                 report->metric, start - tracking->watch_start,
+                                                 report->report.at - start});
+}
+
 void sampling_take_report(struct tracking *tracking, const struct report *report)
 {
     /* BPF announces a process or a loop before it reports on it, but in the other ring. */
@@ -254,6 +267,10 @@ void sampling_take_report(struct tracking *tracking, const struct report *report
     case REPORT_STALL:
         if (subject.loop && tracking->options.on_stall)
             take_stall(&subject, (const struct stall_report *)report);
+        break;
+    case REPORT_SPAN:
+        if (subject.loop)
+            take_span(&subject, (const struct span_report *)report);
         break;
     case REPORT_CREATION:
         unwind_report(&subject, (const struct stack_report *)report,

@@ -5,6 +5,7 @@
 
 #include <sys/queue.h>
 
+#include "collect/kernel.h"
 #include "collect/stretch.h"
 
 struct window {
@@ -12,15 +13,23 @@ struct window {
     uint64_t end;
 };
 
+/* The rows of one window. */
+struct gathered {
+    struct histogram histograms[METRIC_COUNT];
+    struct tally busy_sums;
+    unsigned __int128 busy_squares;
+};
+
 struct tracked_loop {
     LIST_ENTRY(tracked_loop) siblings;
     struct watched_loop *watched;
     struct loop_state reported; /* its state at the start of the window */
 
+    uint64_t own_open_ns; /* of the stretch that was open then */
+
     /* Since the start of the window: */
-    struct histogram histograms[METRIC_COUNT];
-    struct tally busy_sums;
-    unsigned __int128 busy_squares;
+    struct gathered wall;
+    struct gathered own;
     uint64_t unprobed_ns;
 
     /* When stacks are sampled: */
@@ -40,6 +49,11 @@ void tracked_loop_add_gap(struct tracked_loop *loop, struct window gap);
 /* Moves the window's measurements into `stats`. `state` is the loop's at the window's end. */
 void tracked_loop_take(struct tracked_loop *loop, const struct loop_state *state,
                        struct window window, struct loop_stats *stats);
+
+/* The same for the histograms that leave out waits for a CPU. Call it first. */
+void tracked_loop_take_own_time(struct tracked_loop *loop, const struct kernel *kernel,
+                                const struct loop_state *state, struct window window,
+                                struct loop_stats *stats);
 
 void tracked_loop_free(struct tracked_loop *loop);
 

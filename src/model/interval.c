@@ -31,11 +31,23 @@ void loop_stats_no_timing(struct loop_stats *loop, const char *reason)
     set_reason(&loop->open_ns.unknown, reason);
 }
 
+static void distribution_merge(struct distribution *into, const struct distribution *from)
+{
+    histogram_merge(&into->histogram, &from->histogram);
+    histogram_merge(&into->own, &from->own);
+}
+
+static void distribution_clear(struct distribution *distribution)
+{
+    histogram_clear(&distribution->histogram);
+    histogram_clear(&distribution->own);
+}
+
 static void share_waits(struct loop_stats *loop, const struct loop_stats *host)
 {
     for (enum metric metric = METRIC_LAG; metric <= METRIC_BLOCKED; metric++) {
-        histogram_clear(&loop->metrics[metric].histogram);
-        histogram_merge(&loop->metrics[metric].histogram, &host->metrics[metric].histogram);
+        distribution_clear(&loop->metrics[metric]);
+        distribution_merge(&loop->metrics[metric], &host->metrics[metric]);
         loop->metrics[metric].unknown = host->metrics[metric].unknown;
     }
     if (!loop->probed_ns.unknown)
@@ -43,6 +55,8 @@ static void share_waits(struct loop_stats *loop, const struct loop_stats *host)
     loop->observed_ns = host->observed_ns;
     loop->busy_ns = host->busy_ns;
     loop->open_ns = host->open_ns;
+    loop->own_busy_ns = host->own_busy_ns;
+    loop->own_open_ns = host->own_open_ns;
     loop->open_is_lower_bound = host->open_is_lower_bound;
 }
 
@@ -64,13 +78,75 @@ double loop_stats_share(const struct loop_stats *loop, const struct figure *figu
 void loop_stats_clear(struct loop_stats *loop)
 {
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        histogram_clear(&loop->metrics[metric].histogram);
+        distribution_clear(&loop->metrics[metric]);
 }
 
 void interval_add(struct interval *interval, const struct loop_stats *loop)
 {
     interval->loops = grow(interval->loops, interval->loop_count, sizeof(*loop));
     interval->loops[interval->loop_count++] = *loop;
+}
+
+/* Amounts add up. What describes the loop, and why a metric is unknown, is as of the later. */
+static void loop_stats_extend(struct loop_stats *loop, const struct loop_stats *next)
+{
+    struct loop_stats earlier = *loop;
+
+    *loop = *next;
+    loop->observed_ns += earlier.observed_ns;
+    loop->iterations += earlier.iterations;
+    loop->busy_ns.value += earlier.busy_ns.value;
+    loop->own_busy_ns += earlier.own_busy_ns;
+    loop->probed_ns.value += earlier.probed_ns.value;
+    for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        struct distribution *merged = &loop->metrics[metric];
+        const struct distribution *before = &earlier.metrics[metric];
+        bool is_probed = metric < METRIC_LAG || metric > METRIC_WAKE;
+
+        merged->histogram = before->histogram;
+        merged->own = before->own;
+        distribution_merge(merged, &next->metrics[metric]);
+        /* Probes come and go, but what they measured stands. */
+        if (is_probed && earlier.observed_ns && !before->unknown)
+            merged->unknown = NULL;
+    }
+}
+
+static struct loop_stats *find_earlier(struct interval *interval, const struct loop_stats *loop)
+{
+    for (size_t i = interval->loop_count; i-- > 0;) {
+        struct loop_stats *other = &interval->loops[i];
+        if (!other->ended && other->pid == loop->pid &&
+            (other->id ? other->id == loop->id : !loop->helper))
+            return other;
+    }
+    interval_add(interval, &(struct loop_stats){0});
+    return &interval->loops[interval->loop_count - 1];
+}
+
+void interval_merge(struct interval *into, const struct interval *next)
+{
+    into->duration_ns += next->duration_ns;
+    into->lost += next->lost;
+    into->unwatched = MAX(into->unwatched, next->unwatched);
+    into->folded = MAX(into->folded, next->folded);
+    for (size_t i = 0; i < next->loop_count; i++)
+        loop_stats_extend(find_earlier(into, &next->loops[i]), &next->loops[i]);
+}
+
+void interval_fold_helpers(struct interval *interval)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < interval->loop_count; i++) {
+        struct loop_stats *loop = &interval->loops[i];
+        if (loop->helper && !loop_stats_matter(loop))
+            loop_stats_clear(loop);
+        else
+            interval->loops[kept++] = *loop;
+    }
+    interval->folded += interval->loop_count - kept;
+    interval->loop_count = kept;
 }
 
 static int compare_loops(const void *left, const void *right)

@@ -19,6 +19,8 @@ struct distribution {
     struct histogram histogram;
     const char *unknown;
     unsigned includes; /* for a phase: a bit for each other phase whose time it holds */
+    bool has_own;
+    struct histogram own; /* the same samples, less their waits for a CPU */
 };
 
 /* What a process runs as. Each is empty if its cgroup does not tell. */
@@ -28,6 +30,7 @@ struct workload {
 };
 
 struct loop_stats {
+    uint32_t id; /* the same in each interval; 0 for a Node that has yet to open its loop */
     uint32_t pid;
     uint32_t tid;
     char name[NAME_SIZE]; /* as the process gave it: any bytes */
@@ -48,6 +51,8 @@ struct loop_stats {
     struct figure startup_ns;
     struct figure js_timers;
     struct figure pool_open_ns; /* for how long jobs have been queued while none has started */
+    uint64_t own_busy_ns;       /* these two where `busy` has its own time */
+    uint64_t own_open_ns;
     struct distribution metrics[METRIC_COUNT];
 };
 
@@ -80,6 +85,12 @@ void loop_stats_clear(struct loop_stats *loop);
 
 /* Moves a loop into the interval. */
 void interval_add(struct interval *interval, const struct loop_stats *loop);
+
+/* Extends `into` by the interval that follows it. */
+void interval_merge(struct interval *into, const struct interval *next);
+
+/* Leaves out the helper loops that do not matter. */
+void interval_fold_helpers(struct interval *interval);
 
 /* Gives embedded loops their hosts' waits, and orders all by pid, main threads first. */
 void interval_finish(struct interval *interval);

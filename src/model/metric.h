@@ -38,6 +38,12 @@ struct metric_info {
 
 extern const struct metric_info metrics[METRIC_COUNT];
 
+/* Whether it times the loop's thread, so that that thread's waits for a CPU can be left out. */
+static inline _Bool metric_has_own_time(enum metric metric)
+{
+    return metric <= METRIC_BUSY || metric == METRIC_WAKE;
+}
+
 /* Looks a metric up by its path or its bare name. Returns -1 if there is none. */
 int metric_named(const char *name);
 

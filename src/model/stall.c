@@ -24,6 +24,11 @@ uint64_t stall_cpu_wait_ns(const struct stall *stall)
     return stall->use_ns[USE_RUNQUEUE] + stall->use_ns[USE_THROTTLED];
 }
 
+uint64_t stall_own_ns(const struct stall *stall)
+{
+    return saturating_sub(stall->duration_ns, stall_cpu_wait_ns(stall));
+}
+
 bool stall_is_machines_fault(const struct stall *stall)
 {
     /* Code that would have stalled the loop on an idle machine too keeps the blame. */

@@ -45,6 +45,7 @@ struct stall {
 int stall_phase(const struct stall *stall);
 
 uint64_t stall_cpu_wait_ns(const struct stall *stall);
+uint64_t stall_own_ns(const struct stall *stall); /* the rest of its duration */
 
 /* Whether most of it was spent waiting for a CPU, so that the code is not the cause. */
 bool stall_is_machines_fault(const struct stall *stall);

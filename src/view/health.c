@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "model/units.h"
 
@@ -98,4 +99,25 @@ enum style condition_style(enum condition condition)
         return STYLE_BAD;
     return condition == CONDITION_IDLE || condition == CONDITION_HEALTHY ? STYLE_GOOD
                                                                          : STYLE_DOUBTFUL;
+}
+
+static int compare_worst_first(const void *left, const void *right)
+{
+    const struct loop_stats *a = *(const struct loop_stats *const *)left;
+    const struct loop_stats *b = *(const struct loop_stats *const *)right;
+    uint64_t a_lag = a->metrics[METRIC_LAG].histogram.max;
+    uint64_t b_lag = b->metrics[METRIC_LAG].histogram.max;
+
+    return (int)health_of(b).condition - (int)health_of(a).condition
+               ?: (b_lag > a_lag) - (b_lag < a_lag);
+}
+
+const struct loop_stats **loops_worst_first(const struct interval *interval)
+{
+    const struct loop_stats **loops = allocate(interval->loop_count, sizeof(struct loop_stats *));
+
+    for (size_t i = 0; i < interval->loop_count; i++)
+        loops[i] = &interval->loops[i];
+    qsort(loops, interval->loop_count, sizeof(struct loop_stats *), compare_worst_first);
+    return loops;
 }

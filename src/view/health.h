@@ -27,4 +27,7 @@ struct health {
 struct health health_of(const struct loop_stats *loop);
 enum style condition_style(enum condition condition);
 
+/* The caller frees the array. */
+const struct loop_stats **loops_worst_first(const struct interval *interval);
+
 #endif

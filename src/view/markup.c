@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/base.h"
 #include "view/printable.h"
 
 void markup_write(FILE *out, const char *text)
@@ -17,4 +18,15 @@ void markup_write(FILE *out, const char *text)
             fputc(*at, out);
     }
     free(safe);
+}
+
+void markup_write_lines(FILE *out, const char *text)
+{
+    char *copy = must(strdup(text));
+
+    for (char *rest = copy; rest;) {
+        markup_write(out, strsep(&rest, "\n"));
+        fputs(rest ? "\n" : "", out);
+    }
+    free(copy);
 }

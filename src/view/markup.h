@@ -7,6 +7,9 @@
 /* Writes any bytes as text that is safe in XML and HTML, in an element or an attribute. */
 void markup_write(FILE *out, const char *text);
 
+/* The same, but line ends stay as they are. */
+void markup_write_lines(FILE *out, const char *text);
+
 /* Makes a file of the source tree a string in the program. */
 #define EMBED_TEXT(name, path)                                                                     \
     __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" path "\"\n.byte 0\n.popsection");       \

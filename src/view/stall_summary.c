@@ -141,3 +141,13 @@ struct paragraph stall_summary(const struct stall *stall)
     paragraph_add(&summary, ".");
     return summary;
 }
+
+void paragraph_add_culprit(struct paragraph *paragraph, const struct ranked_culprit *culprit)
+{
+    if (culprit->kind == STALL_POOL)
+        paragraph_add(paragraph, "pool jobs from ");
+    if (culprit->is_machine)
+        paragraph_add(paragraph, "waiting for a CPU");
+    else
+        paragraph_add_frame(paragraph, &culprit->frame);
+}

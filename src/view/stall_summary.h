@@ -10,5 +10,6 @@ struct paragraph stall_summary(const struct stall *stall);
 
 /* Adds "hashKey (src/keys.js:9)". */
 void paragraph_add_frame(struct paragraph *paragraph, const struct frame *frame);
+void paragraph_add_culprit(struct paragraph *paragraph, const struct ranked_culprit *culprit);
 
 #endif

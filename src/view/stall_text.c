@@ -82,12 +82,7 @@ static void write_culprit(FILE *out, const struct ranked_culprit *culprit)
 {
     struct paragraph name = {0};
 
-    if (culprit->kind == STALL_POOL)
-        paragraph_add(&name, "pool jobs from ");
-    if (culprit->is_machine)
-        paragraph_add(&name, "waiting for a CPU");
-    else
-        paragraph_add_frame(&name, &culprit->frame);
+    paragraph_add_culprit(&name, culprit);
     fprintf(out, "  %9s %7s %9s  %s\n", format_duration(culprit->total_ns).text,
             format_count(culprit->stalls).text, format_duration(culprit->longest_ns).text,
             name.text);

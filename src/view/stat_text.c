@@ -158,23 +158,6 @@ static void write_loop(FILE *out, const struct loop_stats *loop,
     }
 }
 
-struct ranked {
-    const struct loop_stats *loop;
-    enum condition condition;
-};
-
-static int compare_worst_first(const void *left, const void *right)
-{
-    const struct ranked *a = left;
-    const struct ranked *b = right;
-    uint64_t a_lag = a->loop->metrics[METRIC_LAG].histogram.max;
-    uint64_t b_lag = b->loop->metrics[METRIC_LAG].histogram.max;
-
-    if (a->condition != b->condition)
-        return (int)b->condition - (int)a->condition;
-    return (b_lag > a_lag) - (b_lag < a_lag);
-}
-
 static void write_list_row(FILE *out, const struct loop_stats *loop)
 {
     const struct histogram *lag = &loop->metrics[METRIC_LAG].histogram;
@@ -196,22 +179,18 @@ static void write_many(FILE *out, const struct interval *interval,
 {
     size_t count = interval->loop_count;
     size_t listed = options->every_loop ? count : MIN(count, MAX_LISTED_LOOPS);
-    struct ranked *ranking = allocate(count, sizeof(*ranking));
-
-    for (size_t i = 0; i < count; i++)
-        ranking[i] = (struct ranked){&interval->loops[i], health_of(&interval->loops[i]).condition};
-    qsort(ranking, count, sizeof(*ranking), compare_worst_first);
+    const struct loop_stats **ranking = loops_worst_first(interval);
 
     fprintf(out, "%7s %7s %-15s %-7s %6s %9s %9s\n", "pid", "tid", "name", "runtime", "busy",
             "lag p99", "lag max");
     for (size_t i = 0; i < listed; i++)
-        write_list_row(out, ranking[i].loop);
+        write_list_row(out, ranking[i]);
     if (!options->every_loop)
         fprintf(out, "The worst of these %s loops follows; --every-loop shows each in full.\n",
                 format_count(count).text);
     for (size_t i = 0; i < (options->every_loop ? count : 1); i++) {
         fputc('\n', out);
-        write_loop(out, ranking[i].loop, options);
+        write_loop(out, ranking[i], options);
     }
     free(ranking);
 }

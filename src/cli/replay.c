@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+#include "cli/replay.h"
+
+#include "model/recording/recording.h"
+#include "model/units.h"
+
+struct replay {
+    const struct options *options;
+    const struct output *output;
+    interval_sink *sink;
+    void *context;
+    struct run_facts *facts;
+    struct interval merged; /* since the last that was delivered */
+    uint64_t replayed_ns;
+    uint64_t deliver_at;
+    bool saw_loop;
+};
+
+static void deliver(struct replay *replay)
+{
+    if (!replay->options->collect.keep_helpers)
+        interval_fold_helpers(&replay->merged);
+    interval_finish(&replay->merged);
+    replay->saw_loop |= replay->merged.loop_count > 0;
+    replay->sink(replay->context, &replay->merged);
+    interval_clear(&replay->merged);
+}
+
+static bool take_interval(struct replay *replay, const struct interval *interval)
+{
+    const struct options *options = replay->options;
+
+    interval_merge(&replay->merged, interval);
+    replay->replayed_ns += interval->duration_ns;
+
+    /* Recorded intervals end a little early or late, so each time goes to the nearest end. */
+    uint64_t reached = replay->replayed_ns + interval->duration_ns / 2;
+    if (options->interval && reached >= replay->deliver_at) {
+        deliver(replay);
+        replay->deliver_at = (reached / options->interval + 1) * options->interval;
+    }
+    if (!options->duration || reached < options->duration)
+        return true;
+    replay->facts->ending = RUN_TIMED_OUT;
+    return false;
+}
+
+static bool take_entry(void *context, enum entry_kind kind, void *value)
+{
+    struct replay *replay = context;
+    const struct collector_options *wanted = &replay->options->collect;
+    uint64_t over = replay->options->over;
+    struct stall *stall = value;
+
+    replay->facts->stall_threshold_ns = MAX(replay->facts->stall_threshold_ns, over);
+    if (kind == ENTRY_INTERVAL && !take_interval(replay, value))
+        return false;
+    if (kind == ENTRY_STALL && wanted->on_stall && stall->duration_ns > over) {
+        stall->threshold_ns = MAX(stall->threshold_ns, over);
+        wanted->on_stall(wanted->context, stall);
+    }
+    if (kind == ENTRY_SAMPLE && wanted->on_sample)
+        wanted->on_sample(wanted->context, value);
+    if (kind == ENTRY_SPAN && wanted->on_span)
+        wanted->on_span(wanted->context, value);
+    return !replay->output->failure;
+}
+
+int replay(const struct options *options, const struct output *output, interval_sink *sink,
+           void *context, struct run_facts *facts)
+{
+    struct replay replay = {options, output, sink, context, facts, .deliver_at = options->interval};
+    struct error error;
+
+    if (recording_read(options->recording, facts, take_entry, &replay, &error)) {
+        interval_clear(&replay.merged);
+        explanation_clear(&facts->holders);
+        *facts = (struct run_facts){0};
+        return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
+    }
+    if (replay.merged.loop_count || replay.merged.lost)
+        deliver(&replay);
+    if (facts->ending == RUN_CUT_SHORT && !output->failure)
+        complain(STATUS_OK, "%s was cut short after %s, so the result ends there",
+                 options->recording, format_duration(replay.replayed_ns).text);
+    if (!replay.saw_loop)
+        return complain(STATUS_CANNOT_OBSERVE, "%s holds no event loop; record for longer",
+                        options->recording);
+    return STATUS_OK;
+}

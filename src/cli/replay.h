@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives a verb from a recording what a live watch would have given it. */
+#ifndef CLI_REPLAY_H
+#define CLI_REPLAY_H
+
+#include "cli/watch.h"
+
+/* As watch_run(), for `options->recording`. */
+int replay(const struct options *options, const struct output *output, interval_sink *sink,
+           void *context, struct run_facts *facts);
+
+#endif

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+#include "model/digest.h"
+
+#include <stdlib.h>
+
+static uint64_t key_of(const struct loop_stats *loop)
+{
+    return (uint64_t)loop->pid << 32 | loop->id;
+}
+
+void digest_add_interval(void *context, const struct interval *interval)
+{
+    struct digest *digest = context;
+    uint64_t start = digest->elapsed_ns;
+
+    digest->elapsed_ns += interval->duration_ns;
+    if (start + interval->duration_ns / 2 < digest->warmup_ns)
+        return;
+    interval_merge(&digest->total, interval);
+    for (size_t i = 0; i < interval->loop_count; i++) {
+        const struct loop_stats *loop = &interval->loops[i];
+        struct timeline *timeline = lookup_get(&digest->timelines, key_of(loop));
+        if (!timeline) {
+            timeline = allocate(1, sizeof(*timeline));
+            lookup_put(&digest->timelines, key_of(loop), timeline);
+        }
+        timeline_add(timeline, loop, start, digest->elapsed_ns);
+    }
+}
+
+void digest_add_stall(void *context, const struct stall *stall)
+{
+    struct digest *digest = context;
+
+    if (!stall->is_final ||
+        stall->began_at + stall->duration_ns < digest->facts.began_at + digest->warmup_ns)
+        return;
+    ranking_add(&digest->ranking, stall);
+
+    digest->stalls = grow(digest->stalls, digest->stall_count, sizeof(*stall));
+    struct stall *place = &digest->stalls[digest->stall_count++];
+    for (; place > digest->stalls && stall_own_ns(place - 1) < stall_own_ns(stall); place--)
+        *place = place[-1];
+    *place = *stall;
+    place->stacks = (struct profile){0};
+    for (size_t i = 0; i < stall->stacks.count; i++)
+        profile_add(&place->stacks, stall->stacks.samples[i]);
+    if (digest->stall_count > MAX_KEPT_STALLS)
+        profile_clear(&digest->stalls[--digest->stall_count].stacks);
+}
+
+void digest_add_sample(void *context, const struct sample *sample)
+{
+    struct digest *digest = context;
+
+    profile_add(&digest->profile, sample);
+}
+
+void digest_finish(struct digest *digest)
+{
+    interval_fold_helpers(&digest->total);
+    interval_finish(&digest->total);
+    profile_sort_heaviest_first(&digest->profile);
+}
+
+const struct timeline *digest_timeline(const struct digest *digest, const struct loop_stats *loop)
+{
+    return lookup_get(&digest->timelines, key_of(loop));
+}
+
+static void free_timeline(void *timeline)
+{
+    timeline_clear(timeline);
+    free(timeline);
+}
+
+void digest_clear(struct digest *digest)
+{
+    while (digest->stall_count)
+        profile_clear(&digest->stalls[--digest->stall_count].stacks);
+    free(digest->stalls);
+    ranking_clear(&digest->ranking);
+    profile_clear(&digest->profile);
+    lookup_clear(&digest->timelines, free_timeline);
+    interval_clear(&digest->total);
+    explanation_clear(&digest->facts.holders);
+    *digest = (struct digest){0};
+}

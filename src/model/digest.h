@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* A run, boiled down for a report or a gate. */
+#ifndef MODEL_DIGEST_H
+#define MODEL_DIGEST_H
+
+#include "model/run.h"
+#include "model/stall.h"
+#include "model/timeline.h"
+
+#define MAX_KEPT_STALLS 50
+
+/* Zeroed is empty. */
+struct digest {
+    uint64_t warmup_ns; /* set this to leave out what ends before it */
+
+    struct run_facts facts;
+    uint64_t elapsed_ns; /* with the warm-up */
+    struct interval total;
+    struct lookup timelines;
+    struct profile profile;
+    struct ranking ranking;
+    struct stall *stalls; /* the longest by own time, in that order */
+    size_t stall_count;
+};
+
+/* These are sinks, for a watch or a replay. */
+void digest_add_interval(void *context, const struct interval *interval);
+void digest_add_stall(void *context, const struct stall *stall);
+void digest_add_sample(void *context, const struct sample *sample);
+
+/* Call it once all is added. */
+void digest_finish(struct digest *digest);
+
+/* `loop` is one of the total's. */
+const struct timeline *digest_timeline(const struct digest *digest, const struct loop_stats *loop);
+
+void digest_clear(struct digest *digest);
+
+#endif

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include "model/recording/recording.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "model/recording/schema.h"
+
+#define MAGIC    "{\"loopsnoop_recording\":"
+#define FORMAT   1
+#define MAX_LINE (256 << 20)
+
+gzFile recording_create(int fd)
+{
+    gzFile file = must(gzdopen(fd, "w"));
+
+    gzprintf(file, MAGIC "%d}\n", FORMAT);
+    return file;
+}
+
+void recording_write(gzFile file, enum entry_kind kind, const void *value)
+{
+    const struct field *field = &entry_fields[kind];
+    json_t *json =
+        json_pack("{s:o}", field->name, object_codec.encode(field, value) ?: json_object());
+    char *line = must(json_dumps(json, JSON_COMPACT));
+
+    gzputs(file, line);
+    gzputc(file, '\n');
+    free(line);
+    json_decref(json);
+}
+
+int recording_commit(gzFile file)
+{
+    /* Each member has a checksum, so damage shows even in a file that was never finished. */
+    return gzflush(file, Z_FINISH) == Z_OK ? 0 : errno ?: EIO;
+}
+
+struct reader {
+    gzFile file;
+    struct run_facts *facts;
+    entry_visitor *visit;
+    void *context;
+    char *line;
+    size_t capacity;
+    bool is_done;
+    bool is_damaged;
+};
+
+/* Returns whether there was a whole line. */
+static bool read_line(struct reader *reader)
+{
+    for (size_t length = 0;;) {
+        if (length + 1 >= reader->capacity) {
+            reader->is_damaged = reader->capacity >= MAX_LINE;
+            if (reader->is_damaged)
+                return false;
+            reader->capacity = MAX(2 * reader->capacity, BUFSIZ);
+            reader->line = must(realloc(reader->line, reader->capacity));
+        }
+        if (!gzgets(reader->file, reader->line + length, (int)(reader->capacity - length)))
+            return false;
+        length += strlen(reader->line + length);
+        if (length && reader->line[length - 1] == '\n')
+            return true;
+    }
+}
+
+static void read_entry(struct reader *reader, enum entry_kind kind, const json_t *json)
+{
+    union {
+        struct interval interval;
+        struct stall stall;
+        struct sample sample;
+        struct span span;
+    } entry;
+    void *value = memset(&entry, 0, sizeof(entry));
+
+    if (kind == ENTRY_START || kind == ENTRY_END)
+        value = reader->facts;
+    reader->is_damaged = (kind == ENTRY_START) != !reader->facts->began_at ||
+                         !object_codec.decode(&entry_fields[kind], json, value);
+    reader->is_done =
+        reader->is_damaged || !reader->visit(reader->context, kind, value) || kind == ENTRY_END;
+
+    if (kind == ENTRY_INTERVAL)
+        interval_clear(&entry.interval);
+    else if (kind == ENTRY_STALL)
+        profile_clear(&entry.stall.stacks);
+    else if (kind == ENTRY_SAMPLE)
+        stack_clear(&entry.sample.stack);
+}
+
+static void read_entries(struct reader *reader)
+{
+    while (!reader->is_done && !reader->is_damaged && read_line(reader)) {
+        json_t *line = json_loads(reader->line, 0, NULL);
+        reader->is_damaged = json_object_size(line) != 1;
+        /* An entry of no known kind is a later release's, and can be done without. */
+        for (enum entry_kind kind = 0; kind < ENTRY_KINDS && !reader->is_damaged; kind++) {
+            const json_t *json = json_object_get(line, entry_fields[kind].name);
+            if (json)
+                read_entry(reader, kind, json);
+        }
+        json_decref(line);
+    }
+    gzgetc(reader->file); /* the last checksum follows the last line */
+}
+
+static int read_file(struct reader *reader, const char *path, struct error *error)
+{
+    char header[64];
+    bool is_ours = gzgets(reader->file, header, sizeof(header)) && starts_with(header, MAGIC);
+    long format = is_ours ? strtol(header + strlen(MAGIC), NULL, 10) : 0;
+    int code;
+
+    if (format > FORMAT)
+        return fail(error, "%s has format %ld, and this loopsnoop reads only up to %d; upgrade it",
+                    path, format, FORMAT);
+    if (format > 0)
+        read_entries(reader);
+    gzerror(reader->file, &code);
+    if (code == Z_ERRNO)
+        return fail(error, "cannot read %s (%m); give a file that loopsnoop record wrote", path);
+    if (code == Z_DATA_ERROR || reader->is_damaged)
+        return fail(error, "%s is damaged; copy it again from where it was recorded, as binary",
+                    path);
+    if (format <= 0 || !reader->facts->began_at)
+        return fail(error, "%s is not a recording; make one with loopsnoop record", path);
+    return 0;
+}
+
+int recording_read(const char *path, struct run_facts *facts, entry_visitor *visit, void *context,
+                   struct error *error)
+{
+    struct reader reader = {gzopen(path, "re"), facts, visit, .context = context};
+
+    if (!reader.file)
+        return fail(error, "cannot read %s (%m); check its name and permissions", path);
+    int result = read_file(&reader, path, error);
+    gzclose(reader.file);
+    free(reader.line);
+    return result;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* A run in a file: lines of JSON, compressed as a series of gzip members. */
+#ifndef MODEL_RECORDING_RECORDING_H
+#define MODEL_RECORDING_RECORDING_H
+
+#include <zlib.h>
+
+#include "model/run.h"
+#include "model/span.h"
+#include "model/stall.h"
+
+enum entry_kind {
+    ENTRY_START, /* the first half of a struct run_facts */
+    ENTRY_INTERVAL,
+    ENTRY_STALL,
+    ENTRY_SAMPLE,
+    ENTRY_SPAN,
+    ENTRY_END, /* and the second */
+    ENTRY_KINDS,
+};
+
+/* Takes over the descriptor. gzclose() ends the recording. */
+gzFile recording_create(int fd);
+
+/* `value` is the struct that `kind` names. */
+void recording_write(gzFile file, enum entry_kind kind, const void *value);
+
+/* Makes all so far readable, whatever happens next. Returns 0, or the errno of a failed write. */
+int recording_commit(gzFile file);
+
+/* What `visit` is given is only lent. It returns whether to read on. */
+typedef bool entry_visitor(void *context, enum entry_kind kind, void *value);
+
+/* Fills in the zeroed `facts` as it goes. A recording that was cut short is no failure. */
+int recording_read(const char *path, struct run_facts *facts, entry_visitor *visit, void *context,
+                   struct error *error);
+
+#endif
