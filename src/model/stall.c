@@ -52,38 +52,48 @@ static bool is_same_function(const struct frame *a, const struct frame *b)
     return a->function == b->function && a->file == b->file;
 }
 
-struct culprit stall_culprit(const struct stall *stall)
+struct suspect {
+    struct culprit culprit;
+    uint64_t ns;
+};
+
+/* Adds up the time by function or, within one function, by line. */
+static struct suspect prime_suspect(const struct stall *stall, const struct frame *function)
 {
-    struct suspect {
-        struct culprit culprit;
-        uint64_t ns;
-    } *suspects = allocate(stall->stacks.count, sizeof(*suspects));
-    struct culprit worst = {.sample = stall->stacks.count ? stall->stacks.samples[0] : NULL};
-    uint64_t worst_ns = 0;
+    struct suspect *suspects = allocate(stall->stacks.count, sizeof(*suspects));
+    struct suspect worst = {.culprit.sample =
+                                stall->stacks.count ? stall->stacks.samples[0] : NULL};
     size_t count = 0;
 
-    /* The stacks come heaviest first, so the first that names a function is its heaviest. */
+    /* The stacks come heaviest first, so the first that names a suspect is its heaviest. */
     for (size_t i = 0; i < stall->stacks.count; i++) {
         const struct sample *sample = stall->stacks.samples[i];
         const struct frame *frame = blamed_frame(sample);
         struct suspect *suspect = suspects;
-        if (!frame || sample->use == USE_RUNQUEUE || sample->use == USE_THROTTLED)
+        if (!frame || sample->use == USE_RUNQUEUE || sample->use == USE_THROTTLED ||
+            (function && !is_same_function(frame, function)))
             continue;
-        while (suspect < suspects + count && !is_same_function(&suspect->culprit.frame, frame))
+        while (suspect < suspects + count &&
+               !(function ? frame_equals : is_same_function)(&suspect->culprit.frame, frame))
             suspect++;
         if (suspect == suspects + count)
             suspects[count++].culprit = (struct culprit){*frame, sample};
         suspect->ns += sample->ns;
-        if (suspect->ns > worst_ns) {
-            worst = suspect->culprit;
-            worst_ns = suspect->ns;
-        }
+        if (suspect->ns > worst.ns)
+            worst = *suspect;
     }
     free(suspects);
-    /* Next to the jobs that were not seen, those that were may be the victims. */
-    if (stall->kind == STALL_POOL && worst_ns < stall->stacks.ns / 5)
-        return (struct culprit){0};
     return worst;
+}
+
+struct culprit stall_culprit(const struct stall *stall)
+{
+    struct suspect function = prime_suspect(stall, NULL);
+
+    /* Next to the jobs that were not seen, those that were may be the victims. */
+    if (stall->kind == STALL_POOL && function.ns < stall->stacks.ns / 5)
+        return (struct culprit){0};
+    return prime_suspect(stall, &function.culprit.frame).culprit;
 }
 
 void ranking_add(struct ranking *ranking, const struct stall *stall)
