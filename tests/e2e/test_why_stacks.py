@@ -51,9 +51,13 @@ def test_javascript_lines(stuck_js, tier):
     assert "node::Environment::RunTimers" in names(stack) and "__libc_start_main" in names(stack)
 
 
-def test_inlined_on_a_cpu(stuck_js):
+def test_inlined_on_a_cpu(node, stuck_js):
     # On a loaded machine, a compiler in the background might not get its turn.
-    pid = stuck_js("inlined", "--no-concurrent-recompilation", "--no-concurrent-osr")
+    flags = ["--no-concurrent-recompilation", "--no-concurrent-osr"]
+    # Maglev in Node 24 records no positions.
+    if subprocess.check_output([node, "--version"]).startswith(b"v24."):
+        flags.append("--no-maglev")
+    pid = stuck_js("inlined", *flags)
     frames = own_frames(busy_stack(pid))
 
     assert frames[-2:-1] == marked("stuck.js", "inlined")
