@@ -3,6 +3,9 @@
 # make test   the same, then run the tests; NODES="node ~/node22/bin/node" tries several
 # make bench  measure loopsnoop beside bpftrace, and libloop beside libuv
 # make lint   run the formatters and linters
+#
+# make install (PREFIX, DESTDIR), make deb, make static: see docs/install.md
+# make test-kernels, make bpf-arm64, make bench-scale: see docs/production.md
 
 # Each part keeps its rules in its own build.mk and adds to these lists.
 PROGRAMS :=      # what plain `make` builds
@@ -24,12 +27,13 @@ BUILD = +@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all dependencies demo test-programs test bench lint clean
+.PHONY: all dependencies demo test-programs test test-kernels bench bench-scale lint clean
 
 include loop/build.mk
 include bpf/build.mk
 include src/build.mk
 include tests/build.mk
+include tools/package/build.mk
 
 all: dependencies $(PROGRAMS)
 
@@ -44,10 +48,20 @@ demo:
 test-programs: all $(TEST_PROGRAMS) $(UNIT_TESTS)
 
 test:
-	@tools/setup install build test
+	@tools/setup install build test package
 	$(BUILD) -s test-programs
 	@set -e; for test in $(UNIT_TESTS); do echo $$test; $$test; done
 	$(PYTHON) -m pytest
+
+test-kernels:
+	@tools/setup install build test package kernels
+	$(BUILD) -s test-programs
+	$(PYTHON) -m pytest tests/kernels/kernels.py
+
+bench-scale:
+	@tools/setup install build bench
+	$(BUILD) -s all build/tests/crowd
+	$(PYTHON) tools/bench/scale.py
 
 # bpftrace needs tracefs, which is mounted where only the benchmark sees it.
 bench:

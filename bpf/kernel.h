@@ -157,7 +157,8 @@ struct signal_struct {
 };
 
 struct thread_info {
-    __u32 status;
+    unsigned long flags;
+    __u32 status; /* x86-64 */
 };
 
 struct cfs_rq {
@@ -169,7 +170,10 @@ struct mm_struct {
 };
 
 struct thread_struct {
-    unsigned long fsbase;
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } uw; /* arm64 */
 };
 
 struct sched_entity {
@@ -208,7 +212,11 @@ struct task_struct {
 
 #pragma clang attribute pop
 
+#ifdef __aarch64__
+#include "arm64.h"
+#else
 #include "x86_64.h"
+#endif
 
 static __always_inline struct file *task_file(struct task_struct *task, int fd)
 {

@@ -221,8 +221,14 @@ struct job_sites {
     __u64 run_ns[JOB_SITES]; /* of the jobs that have ended */
 };
 
-#define REGISTER_COUNT 17 /* in DWARF's order */
-#define MAX_PINS       64
+/* They are kept in DWARF's order. */
+#ifdef __aarch64__
+#define REGISTER_COUNT 33
+#else
+#define REGISTER_COUNT 17
+#endif
+
+#define MAX_PINS 64
 
 struct sleep_site {
     __s64 syscall;

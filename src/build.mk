@@ -1,6 +1,7 @@
-LIBRARIES := libbpf libelf libdw zlib jansson libevent_core libevent_extra libseccomp ncursesw
+LIBRARIES := libbpf libelf libdw zlib jansson libevent_extra libevent_core libseccomp ncursesw
 COLLECTOR_CFLAGS = -Wno-unused-parameter -Isrc -I. -Iloop/include -isystem build/bpf $(shell pkg-config --silence-errors --cflags $(LIBRARIES))
-COLLECTOR_LIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -pthread -lm
+OTHER_LIBS := -liberty -pthread -lm
+COLLECTOR_LIBS = $(shell pkg-config --libs $(LIBRARIES)) $(OTHER_LIBS)
 
 COLLECTOR_SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 COLLECTOR_OBJECTS := $(COLLECTOR_SOURCES:%.c=build/%.o)

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/verb.h"
+#include "cli/manual.h"
 
 extern const struct verb stat_verb, why_verb, stalls_verb, flame_verb, record_verb, report_verb,
     gate_verb, top_verb, serve_verb, check_verb;
@@ -13,8 +13,7 @@ static const struct verb *const verbs[] = {&stat_verb,   &why_verb,    &stalls_v
 
 static int print_usage(FILE *out, int status)
 {
-    fputs("Usage: loopsnoop VERB [OPTIONS] [-p PID | -- COMMAND...]\n\n"
-          "Shows what an event loop is doing, from outside and without a restart.\n\nVerbs:\n",
+    fputs("Usage: loopsnoop VERB [OPTIONS] [-p PID | -- COMMAND...]\n\n" TAGLINE ".\n\nVerbs:\n",
           out);
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
         fprintf(out, "  %-7s %s\n", verbs[i]->name, verbs[i]->summary);
@@ -29,6 +28,10 @@ int main(int argc, char **argv)
         return print_usage(stderr, STATUS_USAGE);
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
         return print_usage(stdout, STATUS_OK);
+    if (!strcmp(argv[1], "--version"))
+        return puts("loopsnoop " VERSION) == EOF;
+    if (!strcmp(argv[1], "--generate"))
+        return manual_print(argv[2] ?: "", verbs, ARRAY_SIZE(verbs));
 
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
         if (!strcmp(argv[1], verbs[i]->name))

@@ -1,10 +1,12 @@
 import os
 import shutil
 import subprocess
+import uuid
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Child
+from harness import BUILD, Cgroup, Child, wait_until
 
 NODES = [shutil.which(node) or node for node in os.environ.get("NODES", "").split() or ["node"]]
 
@@ -76,3 +78,14 @@ def spawn():
     yield start
     for child in reversed(children):
         child.end()
+
+
+@pytest.fixture
+def cgroup():
+    hybrid = Path("/sys/fs/cgroup/unified")
+    made = Cgroup((hybrid if hybrid.is_dir() else hybrid.parent) / f"test-{uuid.uuid4()}")
+    yield made
+    (made.path / "cgroup.kill").write_text("1")
+    wait_until(lambda: "populated 0" in (made.path / "cgroup.events").read_text())
+    for events in sorted(made.path.rglob("cgroup.events"), key=lambda path: -len(path.parts)):
+        events.parent.rmdir()

@@ -99,3 +99,20 @@ def loopsnoop(*arguments, via=(), **options):
 
 def json_lines(text):
     return [json.loads(line) for line in text.splitlines()]
+
+
+class Cgroup:
+    def __init__(self, path):
+        self.path = path
+        path.mkdir()
+
+    def below(self, name):
+        return Cgroup(self.path / name)
+
+    @property
+    def via(self):
+        """A command that runs another in it."""
+        return "sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', self.path
+
+    def add(self, pid):
+        (self.path / "cgroup.procs").write_text(str(pid))

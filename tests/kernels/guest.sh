@@ -1,0 +1,59 @@
+#!/bin/sh
+# The first process of the virtual machine. Each result goes to the second serial port.
+export PATH=/bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs dev /dev
+mount -t cgroup2 cgroup /sys/fs/cgroup
+ip link set lo up
+mkdir /results
+cd /results || exit
+
+await() {
+    until grep -qs "$1" "$2"; do sleep 0.1; done
+}
+
+# Runs a verb on a running process, and returns once it is attached.
+start() {
+    name=$1
+    shift
+    loopsnoop "$@" -v -o "$name" 2>"$name.log" &
+    watcher=$!
+    await 'Watching\|loopsnoop:' "$name.log"
+}
+
+stop() {
+    kill "$watcher"
+    wait "$watcher"
+}
+
+uname -r >release
+loopsnoop check --json >check
+loopsnoop stat --json -d 3s -- loop-demo phases >libloop
+
+mkfifo /commands
+node /actor.js </commands >actor &
+actor=$!
+exec 3>/commands
+await ready actor
+
+start node stat --json --budget off -p $actor
+echo 'block check 2000' >&3
+echo 'listen 1' >&3
+await '^[0-9]\{10\}' actor
+echo 'iterate 3' >&3
+await '^3$' actor
+stop
+
+loopsnoop why -p $actor >why
+
+mkdir -p /sys/fs/cgroup/api.service
+start served serve --cgroup api.service -i 200ms
+echo $actor >/sys/fs/cgroup/api.service/cgroup.procs
+echo freeze >&3
+await '"function":"freeze"' served
+until wget -qO metrics 127.0.0.1:9464/metrics && grep -q '^loopsnoop_loops' metrics; do sleep 0.1; done
+stop
+
+tar -c . | base64 >/dev/ttyS1
+poweroff -f

@@ -1,0 +1,98 @@
+"""`make test-kernels`: boots other kernels in QEMU, runs guest.sh there, and checks its results."""
+
+import base64
+import io
+import json
+import re
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from conftest import NODES
+from harness import BUILD, MS, json_lines
+from observing import PHASES, PROGRAMS, only_loop, within
+from serving import Page
+
+BOOT_DEADLINE = 600
+
+
+def add_program(root, program):
+    shutil.copy(program, root / "bin")
+    libraries = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+    for library in re.findall(r"(/\S+) \(0x", libraries):
+        # Debian's loader looks here, whatever path the program had on the host.
+        for folder in ("lib/x86_64-linux-gnu", "lib64")[:1 + ("/ld-linux" in library)]:
+            (root / folder).mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, root / folder)
+
+
+@pytest.fixture(scope="module")
+def initrd(tmp_path_factory):
+    root = tmp_path_factory.mktemp("root")
+    for folder in ("bin", "dev", "proc", "sys"):
+        (root / folder).mkdir()
+    for program in (shutil.which("busybox"), NODES[0], BUILD / "static/loopsnoop",
+                    BUILD / "loop-demo"):
+        add_program(root, program)
+    for applet in subprocess.check_output(["busybox", "--list"], text=True).split():
+        if applet != "busybox":
+            (root / "bin" / applet).symlink_to("busybox")
+    shutil.copy(PROGRAMS / "actor.js", root)
+    shutil.copy(Path(__file__).with_name("guest.sh"), root / "init")
+    archive = root.with_suffix(".cpio")
+    subprocess.run(f"find . | cpio --quiet -o -H newc -O {archive}", shell=True, cwd=root,
+                   check=True)
+    return archive
+
+
+@pytest.fixture(scope="module", params=["6.1", "6.12"])
+def results(request, initrd, tmp_path_factory):
+    port = tmp_path_factory.mktemp("guest") / "port"
+    subprocess.run(
+        ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "1500", "-nic", "none",
+         "-display", "none", "-no-reboot", "-serial", "stdio", "-serial", f"file:{port}",
+         "-kernel", BUILD / "deps/kernels" / request.param, "-initrd", initrd,
+         "-append", "console=ttyS0 quiet panic=-1"],
+        stdin=subprocess.DEVNULL, timeout=BOOT_DEADLINE, check=True)
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(port.read_bytes()))) as tar:
+        files = {Path(entry.name).name: tar.extractfile(entry).read().decode()
+                 for entry in tar if entry.isfile()}
+    assert files["release"].startswith(f"{request.param}.")
+    return files
+
+
+def test_check(results):
+    assert "Everything works here" in results["check"]
+
+
+def test_libloop_phases(results):
+    report = json.loads(results["libloop"])
+
+    assert report["lost"] == 0
+    # The demo spends 1 ms in the first, 2 ms in the second, and so on.
+    for spent, phase in enumerate(PHASES, start=1):
+        assert 0.98 * spent * MS < only_loop(report)["phases"][phase]["p50"] < (spent + 1) * MS
+
+
+def test_a_block_in_node(results):
+    report = json.loads(results["node"])
+    loop = only_loop(report)
+    truth = max(answer for answer in json_lines(results["actor"]) if isinstance(answer, int))
+
+    assert (loop["runtime"], report["lost"]) == ("node", 0)
+    assert loop["busy"]["max"] == within(truth, 0.2)
+    assert loop["phases"]["check"]["max"] == within(truth, 0.1)
+    assert loop["handles"]["max"] >= 2
+
+
+def test_why(results):
+    assert "127.0.0.1:" in results["why"]
+
+
+def test_serve_finds_a_process_that_joins_its_cgroup_and_names_its_stall(results):
+    assert Page(results["metrics"]).total("loops", runtime="node", unit="api.service") == 1
+    assert "freeze" in [(stall["culprit"] or {}).get("function")
+                        for stall in json_lines(results["served"])]

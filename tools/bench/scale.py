@@ -1,0 +1,164 @@
+"""What one `serve` needs for 1,000 loops in 250 processes, and what 10,000 short ones leave behind.
+
+Run it as root. It makes a PID namespace for itself, so that `--all` sees nothing else.
+"""
+
+import argparse
+import os
+import re
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CROWD = str(ROOT / "build/tests/crowd")
+LOOPS_EACH = 4
+PERIOD_MS = 200
+INTERVAL = 2  # serve's default
+MEGABYTE = 1e6
+
+
+def field(path: Path, name: str) -> int:
+    return int(re.findall(rf"^{name}:\s*(\d+)", path.read_text(), re.MULTILINE)[0])
+
+
+class Collector:
+    def __init__(self) -> None:
+        process = subprocess.Popen(
+            [ROOT / "build/loopsnoop", "serve", "--all", "--listen", "127.0.0.1:0"],
+            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        assert process.stderr
+        self.process = process
+        self.url = process.stderr.readline().split()[-1]
+        self.folder = Path(f"/proc/{process.pid}")
+        server = (self.folder / f"task/{process.pid}/children").read_text().strip()
+        self.folders = [self.folder, Path("/proc", server)]
+
+    def page(self) -> str:
+        try:
+            with urllib.request.urlopen(self.url) as response:
+                return str(response.read().decode())
+        except urllib.error.HTTPError:
+            return ""
+
+    def total(self, name: str) -> float:
+        return sum(map(float, re.findall(rf"^loopsnoop_{name}\b.* (\S+)$", self.page(), re.M)))
+
+    def await_loops(self, count: int) -> None:
+        deadline = time.monotonic() + 120
+        while not self.page() or self.total("loops") != count:
+            if time.monotonic() > deadline:
+                raise SystemExit(f"it sees {self.total('loops')} loops, not {count}")
+            time.sleep(0.5)
+
+    def cpu_seconds(self) -> float:
+        return sum(int((folder / "schedstat").read_text().split()[0])
+                   for folder in self.folders) / 1e9
+
+    def footprint(self) -> str:
+        resident = sum(field(folder / "status", "VmRSS") for folder in self.folders) * 1024
+        infos = list((self.folder / "fdinfo").iterdir())
+        maps = {field(info, "map_id"): field(info, "memlock")
+                for info in infos if "map_id:" in info.read_text()}
+        return (f"{resident / MEGABYTE:.1f} MB resident, {sum(maps.values()) / MEGABYTE:.1f} MB "
+                f"in {len(maps)} BPF maps, {len(infos)} descriptors, "
+                f"{self.total('lost_events_total'):.0f} events lost")
+
+
+def start_crowd(node: str | None, processes: int, services: int, folder: Path) -> list[int]:
+    """A service is a process name, and so a set of series."""
+    pids = []
+    for number in range(processes):
+        program = folder / f"service-{number % services}"
+        if number < services:
+            program.symlink_to(node or CROWD)
+        first = str(ROOT / "tools/bench/crowd.js") if node else "1"
+        pids.append(subprocess.Popen([program, first, str(LOOPS_EACH), str(PERIOD_MS)]).pid)
+        time.sleep(0.15 if node else 0.005)
+    return pids
+
+
+def curl_ms(url: str) -> float:
+    return 1000 * float(subprocess.check_output(
+        ["curl", "-sSf", "-o", os.devnull, "-w", "%{time_total}", url]))
+
+
+def measure_steady_state(collector: Collector, folder: Path) -> None:
+    page = collector.page()
+    (folder / "page").write_text(page)
+    files = subprocess.Popen(
+        [sys.executable, "-um", "http.server", "-b", "127.0.0.1", "-d", folder, "0"],
+        stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    assert files.stdout
+    static_url = re.findall(r"\((.*)\)", files.stdout.readline())[0] + "page"
+    curl_ms(static_url)
+
+    start, used = time.monotonic(), collector.cpu_seconds()
+    scrapes, statics = [], []
+    for _ in range(7):
+        time.sleep(INTERVAL + 0.3)  # so that each page is made anew
+        scrapes.append(curl_ms(collector.url))
+        statics.append(curl_ms(static_url))
+    share = (collector.cpu_seconds() - used) / (time.monotonic() - start)
+    files.kill()
+
+    scrape, static = statistics.median(scrapes), statistics.median(statics)
+    print(f"CPU            {share:.2%} of a core")
+    print(f"scrape         {scrape:.1f} ms for {len(page) / MEGABYTE:.2f} MB, "
+          f"{scrape / static:.1f} times a static file's {static:.1f} ms")
+    print(f"watching       {collector.footprint()}")
+
+
+def churn(collector: Collector, count: int, loops: int) -> None:
+    for _ in range(count // 50):
+        batch = [subprocess.Popen([CROWD, "1", "1", "1"]) for _ in range(50)]
+        time.sleep(0.01)
+        for process in batch:
+            process.kill()
+        for process in batch:
+            process.wait()
+    time.sleep(2 * INTERVAL)
+    collector.await_loops(loops)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--node", metavar="PATH", help="watch Node; 250 of them take 12 GB")
+    parser.add_argument("--processes", type=int, default=250)
+    parser.add_argument("--services", type=int, default=25, help="how many names they have")
+    options = parser.parse_args()
+    if os.getpid() != 1:
+        os.execvp("unshare", ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable,
+                              *sys.argv])
+
+    loops = options.processes * LOOPS_EACH
+    with tempfile.TemporaryDirectory() as folder:
+        collector = Collector()
+        collector.await_loops(0)
+        print(f"at rest        {collector.footprint()}")
+        pids = start_crowd(options.node, options.processes, options.services, Path(folder))
+        collector.await_loops(loops)
+        time.sleep(2 * INTERVAL)  # for the probes to go in
+        measure_steady_state(collector, Path(folder))
+        if options.node:
+            for pid in pids:
+                os.kill(pid, signal.SIGUSR2)
+                time.sleep(0.08)
+            print(f"all stalled    {collector.footprint()}")
+        for label in ("10,000 ended", "20,000 ended"):
+            churn(collector, 10_000, loops)
+            print(f"{label}   {collector.footprint()}")
+        start = time.monotonic()
+        collector.process.terminate()
+        collector.process.wait()
+        print(f"stopping       {time.monotonic() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

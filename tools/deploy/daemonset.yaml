@@ -1,0 +1,48 @@
+# One collector on each node. Build the image from the Containerfile, and name it below.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: loopsnoop
+  labels:
+    app.kubernetes.io/name: loopsnoop
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: loopsnoop
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: loopsnoop
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9464"
+    spec:
+      hostPID: true # --all is every process in the collector's PID namespace
+      automountServiceAccountToken: false
+      nodeSelector:
+        kubernetes.io/os: linux
+        kubernetes.io/arch: amd64
+      containers:
+        - name: loopsnoop
+          image: registry.example.invalid/loopsnoop:0.1.0
+          args: [serve, --all, --listen, "0.0.0.0:9464"]
+          ports:
+            - name: metrics
+              containerPort: 9464
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            readOnlyRootFilesystem: true
+            # The runtime's default profile denies reading processes outside of it.
+            appArmorProfile: {type: Unconfined}
+            capabilities:
+              drop: [ALL]
+              # SETUID and SETGID let the HTTP server give up root.
+              # Without SYS_ADMIN all but phases and the thread pool still works.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, SYS_ADMIN]
