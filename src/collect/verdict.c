@@ -112,8 +112,7 @@ static bool may_be_in_javascript(const struct stack *stack)
     for (size_t i = 0; i < stack->count; i++)
         if (stack->frames[i].kind != FRAME_NATIVE)
             return true;
-    /* Between two microtasks there is no JavaScript frame, and a stripped build names no builtin.
-     */
+    /* Between microtasks there are only builtins, which a stripped build does not name. */
     return stack->truncated || stack_passes_through(stack, "v8::internal::Execution::");
 }
 

@@ -16,8 +16,7 @@ struct pool_shape {
     struct holder *(*add)(struct survey *survey, uint64_t job); /* NULL if it is another loop's */
 };
 
-/* `library_code` is any address in the pool's library. `finished` is the loop's list of such, or 0.
- */
+/* `library_code` is any address in the pool's library. `finished` is a list of jobs, or 0. */
 void pool_jobs_add(struct survey *survey, const struct pool_shape *pool, uint64_t library_code,
                    uint64_t finished);
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns a thread's registers and stack into named frames, native and JavaScript. Not thread-safe.
- */
+/* From registers and a stack to named frames, native and JavaScript. Not thread-safe. */
 #ifndef RUNTIME_STACK_H
 #define RUNTIME_STACK_H
 

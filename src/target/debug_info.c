@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* libdwfl would do this too, but it searches our own file system and may ask a debuginfod server.
- */
+/* libdwfl does this too, but it searches our own root and may ask a debuginfod server. */
 #include "target/debug_info.h"
 
 #include <dwarf.h>

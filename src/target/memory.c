@@ -120,8 +120,7 @@ uint64_t memory_unsigned(struct memory *memory, uint64_t address, size_t size)
     size_t offset = address - block->address;
     uint64_t value = 0;
 
-    /* Millions of words are read for a large heap, and nearly all are in a block that is at hand.
-     */
+    /* A large heap takes millions of reads, nearly all from a block that is at hand. */
     if (offset <= BLOCK_SIZE - sizeof(value) && block->generation == memory->generation &&
         block->readable)
         memcpy(&value, block->bytes + offset, sizeof(value));

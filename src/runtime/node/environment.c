@@ -96,8 +96,7 @@ v8_value node_wrapped_object(struct v8 *v8, uint64_t base_object)
     return 0;
 }
 
-/* A Worker ends with: bool stopped_, bool has_ref_, uint64_t environment_flags_, Environment *env_.
- */
+/* A Worker has, in a row: bool stopped_, bool has_ref_, uint64_t flags, Environment *env_. */
 static struct node_worker read_worker(const struct node_environment *parent, uint64_t address)
 {
     struct memory *memory = parent->v8->memory;

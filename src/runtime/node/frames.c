@@ -114,8 +114,7 @@ static bool push_interpreted(struct v8_frames *frames, v8_value shared, uint64_t
             push_and_keep(frames, key, place, stack));
 }
 
-/* Returns false unless the frame's code is this function's, which proves that it is the function.
- */
+/* Returns true only if the frame's code is this function's, which proves the function. */
 static bool push_at_position(struct v8_frames *frames, v8_value shared, uint64_t serial,
                              const struct unwinder *frame, struct stack *stack)
 {

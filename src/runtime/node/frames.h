@@ -11,8 +11,7 @@ struct v8_frames {
     struct lookup places; /* what a place in a function's code was found to be */
 };
 
-/* Pushes what the unwinder's frame stands for: nothing, a function, or several that were inlined.
- */
+/* Pushes what the frame stands for: nothing, a function, or several that were inlined. */
 void v8_frames_push(struct v8_frames *frames, const struct unwinder *frame, struct stack *stack);
 
 /* For an unwinder that is lost in native code: finds where JavaScript called that. Or 0. */

@@ -201,8 +201,7 @@ static bool push_optimized(struct v8 *v8, v8_value shared, v8_value deopt_data, 
         if (depth == MAX_INLINING_DEPTH || at + INLINING_SIZE > v8_length(v8, inlinings))
             return push_function(v8, shared, -1, frames);
 
-        /* The position of the call, then the index of the callee: -1 if it is the function itself.
-         */
+        /* The position of the call, then the callee's index: -1 for the function itself. */
         uint64_t inlining = v8_address(inlinings, v8->layout.array_data + at);
         int32_t index = memory_u32(v8->memory, inlining + sizeof(position));
         v8_value callee = index < 0 ? shared : unwrap_shared(v8, v8_element(v8, literals, index));
