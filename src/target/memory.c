@@ -126,7 +126,7 @@ uint64_t memory_unsigned(struct memory *memory, uint64_t address, size_t size)
         memcpy(&value, block->bytes + offset, sizeof(value));
     else
         memory_read(memory, address, &value, size);
-    return value & UINT64_MAX >> 8 * (sizeof(value) - size);
+    return size < sizeof(value) ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
 }
 
 const char *memory_string(struct memory *memory, uint64_t address)

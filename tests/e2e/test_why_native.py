@@ -128,7 +128,8 @@ def test_demo_spin(spawn):
 
 def test_neovim(spawn, tmp_path):
     nvim = spawn("nvim", "--headless", "--clean", "-n", "--listen", tmp_path / "nvim.sock", "-c",
-                 "call jobstart(['sleep', '600']) | lua io.stdout:write('ready\\n') io.stdout:flush()")
+                 "call jobstart(['sleep', '600'])", "-c",
+                 "lua io.stdout:write('ready\\n') io.stdout:flush()")
     nvim.stdout.expect("ready")
     child = wait_child_asleep(nvim.pid)
     try:
