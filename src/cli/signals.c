@@ -41,3 +41,25 @@ void signals_release(void)
     sigaddset(&set, SIGTERM);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
+
+void signals_defer_suspending(bool defer)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGTSTP);
+    sigprocmask(defer ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
+}
+
+bool signals_ask_to_suspend(void)
+{
+    sigset_t pending;
+
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGTSTP);
+}
+
+void signals_suspend(void)
+{
+    signals_defer_suspending(false);
+    signals_defer_suspending(true);
+}

@@ -11,6 +11,11 @@ int signals_catch(void);
 /* Takes the signals that have come. */
 bool signals_ask_to_stop(int signals);
 
+/* Between calls with true and false, Ctrl-Z waits until signals_suspend() lets it act. */
+void signals_defer_suspending(bool defer);
+bool signals_ask_to_suspend(void);
+void signals_suspend(void);
+
 /* Lets SIGINT and SIGTERM end the program again. */
 void signals_release(void);
 

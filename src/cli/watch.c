@@ -95,6 +95,7 @@ static int begin(struct session *session, struct error *error)
     const struct options *options = session->options;
     struct launch *launch = &session->launch;
 
+    signals_defer_suspending(true);
     session->collector = collector_open(&options->collect, error);
     if (!session->collector)
         return -1;
@@ -129,6 +130,10 @@ static enum ending await(struct session *session, uint64_t deadline)
     };
 
     ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
+    if (signals_ask_to_suspend()) {
+        collector_pause(session->collector);
+        signals_suspend();
+    }
     if (fds[1].revents && signals_ask_to_stop(session->signals))
         return INTERRUPTED;
     if (fds[3].revents && !session->options->on_input(session->options->collect.context))
@@ -257,6 +262,7 @@ static int watch_source(const struct options *options, struct output *output, in
     if (session.collector)
         collector_close(session.collector);
     output->never_waits = false;
+    signals_defer_suspending(false);
     close(session.signals);
     return status;
 }

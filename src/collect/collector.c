@@ -387,6 +387,16 @@ uint64_t collector_work(struct collector *collector)
     return period ? MIN(collector->tend_at, collector->tick_at) : collector->tend_at;
 }
 
+void collector_pause(struct collector *collector)
+{
+    struct tracked_process *process;
+
+    LIST_FOREACH(process, &collector->tracking.process_list, others)
+        tracked_process_pause(process, collector_now(collector));
+    collector->has_stale_jobs = true;
+    uprobes_wait();
+}
+
 void collector_add_creations(struct collector *collector, struct explanation *explanation)
 {
     kernel_read_reports(&collector->tracking.kernel);

@@ -117,6 +117,25 @@ static void start_probing(struct tracked_process *process, const struct kernel *
     process->probed = true;
 }
 
+static void stop_probing(struct tracked_process *process, uint64_t stopped_at)
+{
+    uprobes_detach(&process->budgeted_links);
+    process->probed = false;
+    process->unprobed_since = stopped_at;
+}
+
+void tracked_process_pause(struct tracked_process *process, uint64_t now)
+{
+    uint32_t generation = process->watched->probe_generation | 1;
+
+    if (!process->budgeted_links.count)
+        return;
+    /* BPF may be ending the generation at this very moment. */
+    __atomic_compare_exchange_n(&process->watched->probe_generation, &generation, generation + 1,
+                                false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    stop_probing(process, now);
+}
+
 static bool tend_probes(struct tracked_process *process, const struct kernel *kernel)
 {
     struct watched_process *watched = process->watched;
@@ -126,9 +145,7 @@ static bool tend_probes(struct tracked_process *process, const struct kernel *ke
     watched->probe_allowance_ns = process->budget.allowance_ns;
 
     if (process->probed && watched->probe_generation % 2 == 0) {
-        uprobes_detach(&process->budgeted_links);
-        process->probed = false;
-        process->unprobed_since = MIN(watched->probes_stopped_at, now);
+        stop_probing(process, MIN(watched->probes_stopped_at, now));
         return true;
     }
     if (has_wide_scope(process->options) && now < watched->started_at + WIDE_SCOPE_PROBE_AGE)

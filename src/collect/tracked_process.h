@@ -46,6 +46,9 @@ struct tracked_process *tracked_process_new(struct watched_process *watched,
                                             const struct collector_options *options, uint64_t now);
 void tracked_process_free(struct tracked_process *process);
 
+/* Takes its budgeted probes off until it is next tended. */
+void tracked_process_pause(struct tracked_process *process, uint64_t now);
+
 /* Takes its probes off for good. */
 void tracked_process_let_go(struct tracked_process *process);
 

@@ -34,6 +34,10 @@ def start_redis(spawn, folder):
                  "--enable-debug-command", "yes", "--save", "", cwd=folder)
 
 
+def process_state(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
 def connect(path):
     client = socket.socket(socket.AF_UNIX)
     wait_until(lambda: client.connect_ex(str(path)) == 0)

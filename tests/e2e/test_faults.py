@@ -1,6 +1,7 @@
 """Whatever happens to the collector or its target, the target is unharmed and nothing hangs."""
 
 import http.client
+import os
 import random
 import re
 import signal
@@ -10,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LOOPSNOOP, ROOT
-from observing import PROGRAMS, PYTHON, Watch, ask, only_loop, start_actor, within
+from harness import BUILD, LOOPSNOOP, ROOT, wait_until
+from observing import PROGRAMS, PYTHON, Watch, ask, only_loop, process_state, start_actor, within
 
 VERBS = [["stat", "--budget", "off"], ["stalls"], ["flame"]]
 
@@ -89,3 +90,23 @@ def test_one_collector_leaving_does_not_disturb_another(spawn, any_node, runtime
     ask(actor, f"{command} 0")
 
     assert only_loop(staying.finish())["phases"]["poll"]["max"] == within(truth, 0.02)
+
+
+@pytest.mark.needs_symbols
+def test_ctrl_z_takes_the_probes_off_first(spawn, any_node):
+    actor = start_actor(spawn, any_node, PROGRAMS / "actor.js")
+    code = list(code_of(actor.pid))
+    # The kernel discards Ctrl-Z unless the job's parent is in its session, as a shell is.
+    shell = spawn("bash", "-c", 'set -m; "$@" & echo $!; read -r', "", LOOPSNOOP, "stat", "-v",
+                  "-d", "60s", "-p", actor.pid)
+    collector = int(shell.stdout.line())
+    shell.stderr.expect("Watching process")
+    try:
+        assert list(code_of(actor.pid)) != code
+        os.kill(collector, signal.SIGTSTP)
+        wait_until(lambda: process_state(collector) == "T")
+        assert list(code_of(actor.pid)) == code
+        os.kill(collector, signal.SIGCONT)
+        wait_until(lambda: list(code_of(actor.pid)) != code)
+    finally:
+        os.kill(collector, signal.SIGKILL)

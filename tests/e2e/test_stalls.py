@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, LOOPSNOOP, MS, json_lines, loopsnoop, wait_until
-from observing import FAVOURED, PROGRAMS, PYTHON, ask, connect, start_actor, start_redis, within
+from observing import (
+    FAVOURED, PROGRAMS, PYTHON, ask, connect, process_state, start_actor, start_redis, within,
+)
 
 CASES = PROGRAMS / "stalls"
 KINDS = CASES / "kinds.js"
@@ -270,10 +272,6 @@ def test_a_flood_is_limited_and_counted(spawn, any_kinds):
     assert not any(stall["left_out"] for stall in shown[:40])
     assert sum(stall["left_out"] for stall in shown) > 50
     assert "came too fast" in watch.child.stderr.rest()
-
-
-def process_state(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
 def test_no_stall_when_idle_healthy_or_stopped(spawn, any_kinds):
