@@ -36,7 +36,7 @@ __noinline int claim_row(__u64 key, __u32 bank)
             break;
 
         __u64 owner = READ_ONCE(row->key) ?: __sync_val_compare_and_swap(&row->key, 0, key);
-        if (!owner && __sync_fetch_and_add(&rows_used[bank % 2], 1) == settings.rows_per_bank / 4)
+        if (!owner && __sync_fetch_and_add(&rows_used[bank % 2], 1) == settings.rows_to_switch)
             send_event(EVENT_BANK_FILLING, 0);
         if (!owner || owner == key)
             return index;
@@ -68,9 +68,15 @@ static __always_inline void add_square(struct row *row, __u64 value)
     }
 }
 
+/* Lag is worked out from busy, and that takes its fine buckets. */
+static __always_inline bool is_coarse(__u32 metric)
+{
+    return settings.coarse && metric != METRIC_BUSY && metric < METRIC_HANDLES;
+}
+
 __noinline int histogram_add(__u32 loop_id, __u32 metric, __u32 loop_epoch, __u64 value)
 {
-    __u32 bucket = bucket_of(value);
+    __u32 bucket = is_coarse(metric) ? coarse_bucket_of(value) : bucket_of(value);
     __u64 key = ROW_KEY(loop_id, metric, bucket / ROW_BUCKETS);
     __u32 index = row_index(key, loop_epoch % 2, 0);
     struct row *row = bpf_map_lookup_elem(&rows, &index);

@@ -134,7 +134,6 @@ struct job_key {
 #define ROW_KEY(loop_id, metric, row) ((__u64)(loop_id) << 32 | (metric) << 16 | (row))
 #define ROW_KEY_LOOP(key)             ((__u32)((key) >> 32))
 #define ROW_KEY_METRIC(key)           ((__u16)((key) >> 16))
-#define ROW_KEY_FIRST_BUCKET(key)     (((key) % 0x10000) * ROW_BUCKETS)
 
 /* The same samples, less the time that the loop's thread waited for a CPU during each. */
 #define OWN_METRIC(metric) (METRIC_COUNT + (metric))
@@ -198,7 +197,9 @@ struct thread_report {
 
 /* What is asked of the programs. It is fixed before they load, so unused code is dropped. */
 struct settings {
-    __u32 rows_per_bank; /* a power of two */
+    __u32 rows_per_bank;  /* a power of two */
+    __u32 rows_to_switch; /* the collector is asked to switch banks when this many are in use */
+    bool coarse;          /* times go by COARSE_BOUNDS, so that a metric takes one row */
     bool scope_is_wide;
     bool libloop_phases_from_probes;
     bool samples;  /* keep `struct activity`, and send stacks of busy loops */

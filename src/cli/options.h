@@ -16,6 +16,7 @@ struct options {
     uint64_t over;     /* or 0, for the default or a recording's own */
     const char *output;
     bool json;
+    bool runs_on; /* there is no result at the end to wait for */
     struct collector_options collect;
 
     /* If set, this is given collect.context when standard input is readable. False stops. */

@@ -73,7 +73,9 @@ static int collect(struct service *service, const struct options *given)
     struct options options = *given;
 
     options.interval = service->interval = given->interval ?: DEFAULT_INTERVAL;
+    options.runs_on = true;
     options.collect.workloads = true;
+    options.collect.coarse = true;
     options.collect.hides_arguments = !shows_arguments;
     options.collect.on_stall = on_stall;
     options.collect.context = service;
@@ -107,8 +109,6 @@ static int run(const struct options *options)
     struct output output;
     struct error error;
 
-    if (options->command)
-        return complain(STATUS_USAGE, "serve starts no command; give -p, --cgroup or --all");
     int listener = listener_open(address, &error);
     if (listener < 0 || output_open(&output, options->output, &error))
         return complain(STATUS_USAGE, "%s", error.text);
@@ -126,5 +126,6 @@ const struct verb serve_verb = {
     .options = {&pid_option, &cgroup_option, &all_option, &listen_option, &duration_option,
                 &interval_option, &over_option, &arguments_option, &output_option, &budget_option,
                 &verbose_option},
+    .starts_no_command = true,
     .run = run,
 };

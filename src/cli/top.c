@@ -199,14 +199,13 @@ static int run(const struct options *given)
     struct top top = {.board.order = COLUMN_LAG};
     struct error error;
 
-    if (options.command)
-        return complain(STATUS_USAGE, "top starts no command; give -p, --cgroup or --all");
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return complain(STATUS_USAGE, "top needs a terminal; for a pipe, use stat -i 1s --json");
     if (screen_open(output_wants_color(&output), &error))
         return complain(STATUS_USAGE, "%s", error.text);
 
     options.interval = options.interval ?: SECOND;
+    options.runs_on = true;
     options.on_input = on_input;
     options.collect.on_stall = on_stall;
     options.collect.context = &top;
@@ -228,5 +227,6 @@ const struct verb top_verb = {
                 "  sudo loopsnoop top --cgroup system.slice/api.service\n",
     .options = {&pid_option, &cgroup_option, &all_option, &duration_option, &interval_option,
                 &over_option, &budget_option},
+    .starts_no_command = true,
     .run = run,
 };

@@ -62,7 +62,9 @@ static const struct option_spec *find_option(const struct grammar *grammar, int 
 static int print_help(const struct verb *verb, const struct grammar *grammar)
 {
     printf("Usage: loopsnoop %s [OPTIONS]", verb->name);
-    if (grammar->needs_source)
+    if (verb->starts_no_command)
+        printf(" (-p PID | --cgroup PATH | --all)");
+    else if (grammar->needs_source)
         printf(" (-p PID | %s-- COMMAND...)", grammar->reads_recordings ? "-r FILE | " : "");
     printf("\n\n%s.\n\nOptions:\n", verb->summary);
     for (size_t i = 0; i < grammar->count; i++) {
@@ -89,12 +91,13 @@ static int run_with_source(const struct verb *verb, bool needs_source, struct op
     int sources = !!*rest + !!options->pid + !!options->recording + !!options->collect.cgroup +
                   options->collect.everything;
 
-    if (*rest && (sources > 1 || !needs_source))
+    if (*rest && (sources > 1 || !needs_source || verb->starts_no_command))
         return complain(STATUS_USAGE, "did not expect '%s'%s; see loopsnoop %s --help", *rest,
                         options->pid ? " as well as -p" : "", verb->name);
     if (sources != needs_source)
-        return complain(STATUS_USAGE, "say %s to watch, with -p PID or -- COMMAND",
-                        sources ? "just one thing" : "what");
+        return complain(STATUS_USAGE, "say %s to watch, with -p PID%s",
+                        sources ? "just one thing" : "what",
+                        verb->starts_no_command ? ", --cgroup PATH or --all" : " or -- COMMAND");
     if (*rest && **rest && !(*rest)[strspn(*rest, "0123456789")])
         return complain(STATUS_USAGE, "to watch process %s, write -p %s", *rest, *rest);
     if (would_overwrite_recording(options))

@@ -12,6 +12,7 @@ struct verb {
     const char *summary;
     const char *examples;
     const struct option_spec *options[MAX_VERB_OPTIONS + 1];
+    bool starts_no_command;
     int (*run)(const struct options *options);
 };
 

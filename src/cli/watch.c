@@ -216,8 +216,8 @@ static int conclude(const struct session *session, enum ending ending)
 
 static void announce(const struct options *options)
 {
-    bool silent_until_stopped =
-        !options->duration && (!options->interval || wants_stacks(&options->collect));
+    bool silent_until_stopped = !options->runs_on && !options->duration &&
+                                (!options->interval || wants_stacks(&options->collect));
 
     if (options->command ||
         !(options->collect.verbose || (silent_until_stopped && isatty(STDERR_FILENO))))

@@ -359,6 +359,14 @@ int collector_fd(const struct collector *collector)
     return kernel_event_fd(&collector->tracking.kernel);
 }
 
+/* A tick visits every loop. Across a host, two ticks in the shortest stall have to do. */
+static uint64_t tick_period(const struct collector_options *options)
+{
+    bool is_sparing = has_wide_scope(options) && options->on_stall && !options->on_sample;
+
+    return is_sparing ? options->sample_period * 5 / 2 : options->sample_period;
+}
+
 uint64_t collector_work(struct collector *collector)
 {
     struct tracked_process *process;
@@ -379,7 +387,7 @@ uint64_t collector_work(struct collector *collector)
         collector->has_stale_jobs = false;
         collector->tend_at = now + TEND_PERIOD;
     }
-    uint64_t period = collector->tracking.options.sample_period;
+    uint64_t period = tick_period(&collector->tracking.options);
     if (period && now >= collector->tick_at) {
         sampling_tick(&collector->tracking, false);
         collector->tick_at = now + period;

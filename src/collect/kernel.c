@@ -30,6 +30,9 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
 #define MAX_MISSED_CREATIONS (1 << 18)
 #define ROWS_PER_CPU         512
 
+/* A thousand loops fit in what is used of this before a switch. */
+#define MIN_ROWS_FOR_WIDE_SCOPE 32768
+
 /* The ring of stacks grows with the number of CPUs as the banks do, from 8 MB. */
 #define REPORT_BYTES_PER_ROW 1024
 
@@ -64,10 +67,24 @@ static int pass_report(void *context, void *report, size_t size)
     return 0;
 }
 
+/* A bank must not fill in the few milliseconds that a switch takes. */
+static uint32_t rows_for_cpus(void)
+{
+    uint32_t rows = MIN_ROWS_PER_BANK;
+
+    while (rows < ROWS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
+        rows *= 2;
+    return rows;
+}
+
 static struct settings choose_settings(const struct collector_options *options)
 {
-    struct settings settings = {
-        .rows_per_bank = MIN_ROWS_PER_BANK,
+    uint32_t rows = MAX(rows_for_cpus(), has_wide_scope(options) ? MIN_ROWS_FOR_WIDE_SCOPE : 0);
+
+    return (struct settings){
+        .rows_per_bank = rows,
+        .rows_to_switch = has_wide_scope(options) ? rows / 8 * 5 : rows / 4,
+        .coarse = options->coarse,
         .scope_is_wide = has_wide_scope(options),
         .libloop_phases_from_probes = options->phases_from_probes,
         .samples = options->sample_period,
@@ -77,11 +94,6 @@ static struct settings choose_settings(const struct collector_options *options)
         .sample_after_ns = options->on_sample ? 0 : options->sample_period,
         .stall_threshold_ns = options->on_stall ? options->stall_threshold : 0,
     };
-
-    /* A bank must not fill in the few milliseconds that a switch takes. */
-    while (settings.rows_per_bank < ROWS_PER_CPU * sysconf(_SC_NPROCESSORS_ONLN))
-        settings.rows_per_bank *= 2;
-    return settings;
 }
 
 static int load(struct kernel *kernel, const struct collector_options *options)
@@ -100,8 +112,7 @@ static int load(struct kernel *kernel, const struct collector_options *options)
         bpf_map__set_max_entries(skeleton->maps.missed_creations, MAX_MISSED_CREATIONS);
     if (stacks) {
         bpf_map__set_max_entries(skeleton->maps.activities, MAX_SLOTS);
-        bpf_map__set_max_entries(skeleton->maps.reports,
-                                 kernel->settings.rows_per_bank * REPORT_BYTES_PER_ROW);
+        bpf_map__set_max_entries(skeleton->maps.reports, rows_for_cpus() * REPORT_BYTES_PER_ROW);
     }
 
     kernel->uprobe_program =

@@ -20,6 +20,7 @@ struct collector_options {
     bool phases_from_probes; /* for libloop, instead of its journal */
     bool keep_helpers;
     bool workloads;
+    bool coarse; /* histograms need be right only at COARSE_BOUNDS */
 
     /* Set either callback, and the period, to have stacks. What they are given is only lent. */
     void (*on_stall)(void *context, const struct stall *stall);

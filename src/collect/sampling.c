@@ -12,7 +12,8 @@
 #include "target/syscalls.h"
 #include "target/thread.h"
 
-#define MAX_SLEEPING_STACK (128 << 10)
+#define MAX_READERS_IN_WIDE_SCOPE 16
+#define MAX_SLEEPING_STACK        (128 << 10)
 
 /* What is being sampled. `loop` is NULL during start-up. */
 struct subject {
@@ -21,10 +22,30 @@ struct subject {
     struct tracked_loop *loop;
 };
 
+/* A reader's caches take up to a few megabytes, and a host can have hundreds of processes. */
+static void make_room_for_reader(struct tracking *tracking)
+{
+    struct tracked_process *process;
+    struct tracked_process *stalest = NULL;
+    size_t readers = 0;
+
+    LIST_FOREACH(process, &tracking->process_list, others) {
+        if (process->stacks && (!readers++ || process->stacks_used_at < stalest->stacks_used_at))
+            stalest = process;
+    }
+    if (readers < MAX_READERS_IN_WIDE_SCOPE)
+        return;
+    stack_reader_close(stalest->stacks);
+    stalest->stacks = NULL;
+}
+
 void sampling_prepare(struct tracking *tracking, struct tracked_process *process)
 {
+    if (!process->stacks && has_wide_scope(&tracking->options) && !tracking->options.on_sample)
+        make_room_for_reader(tracking);
     if (!process->stacks)
         process->stacks = stack_reader_open(process->watched->pid);
+    process->stacks_used_at = kernel_now(&tracking->kernel);
     if (process->stacks_are_warm || !process->program.examined)
         return;
     process->stacks_are_warm = true;
@@ -380,13 +401,19 @@ static void tick_pool(struct tracking *tracking, struct tracked_process *process
 void sampling_tick(struct tracking *tracking, bool is_last)
 {
     struct tracked_process *process;
-    struct tracked_loop *loop;
     uint64_t began_at = kernel_now(&tracking->kernel);
 
     tracking->last_tick_at = MAX(tracking->last_tick_at, tracking->watch_start);
+    /* Most loops are waiting and there may be thousands, so this goes in the order of memory. */
+    for (size_t slot = 0; slot < MAX_SLOTS; slot++) {
+        const struct watched_loop *watched = &tracking->kernel.loops[slot];
+        if (tracking->loops[slot] &&
+            (watched->state.mode == MODE_BUSY || tracking->options.samples_idle))
+            tick_loop(&(struct subject){tracking, tracking->processes[SLOT_OF(watched->process_id)],
+                                        tracking->loops[slot]},
+                      is_last);
+    }
     LIST_FOREACH(process, &tracking->process_list, others) {
-        LIST_FOREACH(loop, &process->loops, siblings)
-            tick_loop(&(struct subject){tracking, process, loop}, is_last);
         if (process->watched->samples_startup)
             tick_startup(&(struct subject){tracking, process, NULL});
         if (tracking->options.on_stall)

@@ -11,9 +11,10 @@ void tracked_loop_add_row(struct tracked_loop *loop, const struct row *row)
     enum metric metric = ROW_KEY_METRIC(row->key) % METRIC_COUNT;
 
     for (uint32_t i = 0; i < ROW_BUCKETS; i++) {
-        uint32_t bucket = ROW_KEY_FIRST_BUCKET(row->key) + i;
         if (!row->cells[i].count)
             continue;
+        /* A cell's mean is within its bounds, be they fine or coarse. */
+        uint32_t bucket = bucket_of(row->cells[i].sum / row->cells[i].count);
         histogram_add(&into->histograms[metric], bucket, row->cells[i].count, row->cells[i].sum,
                       ~row->inverted_min, row->max);
         if (metric == METRIC_BUSY)

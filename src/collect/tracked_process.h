@@ -37,6 +37,7 @@ struct tracked_process {
 
     /* When stacks are wanted: */
     struct stack_reader *stacks;
+    uint64_t stacks_used_at;
     bool stacks_are_warm;
     struct backlog backlog;
     struct lookup creations;

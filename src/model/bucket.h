@@ -21,6 +21,22 @@ enum {
     BUCKET_COUNT,
 };
 
+/* The few upper bounds of times that are kept for Prometheus: from 100 us to a minute. */
+#define COARSE_BOUNDS                                                                              \
+    100000, 1000000, 2500000, 5000000, 10000000, 25000000, 50000000, 100000000, 250000000,         \
+        500000000, 1000000000, 2500000000, 10000000000, 60000000000
+
+/* The number of those that are below the value. */
+static inline __attribute__((always_inline)) __u32 coarse_bucket_of(__u64 value)
+{
+    static const __u64 bounds[] = {COARSE_BOUNDS};
+    __u32 bucket = 0;
+
+    while (bucket < sizeof(bounds) / sizeof(*bounds) && value > bounds[bucket])
+        bucket++;
+    return bucket;
+}
+
 static inline __attribute__((always_inline)) __u32 bucket_of(__u64 value)
 {
     if (value <= BUCKET_EXACT_MAX)

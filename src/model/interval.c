@@ -87,8 +87,7 @@ void interval_add(struct interval *interval, const struct loop_stats *loop)
     interval->loops[interval->loop_count++] = *loop;
 }
 
-/* Amounts add up. What describes the loop, and why a metric is unknown, is as of the later. */
-static void loop_stats_extend(struct loop_stats *loop, const struct loop_stats *next)
+void loop_stats_extend(struct loop_stats *loop, const struct loop_stats *next)
 {
     struct loop_stats earlier = *loop;
 
@@ -128,6 +127,7 @@ void interval_merge(struct interval *into, const struct interval *next)
 {
     into->duration_ns += next->duration_ns;
     into->lost += next->lost;
+    into->unwatched = MAX(into->unwatched, next->unwatched);
     into->unwatched = MAX(into->unwatched, next->unwatched);
     into->folded = MAX(into->folded, next->folded);
     for (size_t i = 0; i < next->loop_count; i++)

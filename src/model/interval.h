@@ -81,6 +81,9 @@ bool loop_stats_matter(const struct loop_stats *loop);
 /* The share of the observed time that a figure makes up. */
 double loop_stats_share(const struct loop_stats *loop, const struct figure *figure);
 
+/* Amounts add up. What describes the loop, and why a metric is unknown, is as of the later. */
+void loop_stats_extend(struct loop_stats *loop, const struct loop_stats *next);
+
 void loop_stats_clear(struct loop_stats *loop);
 
 /* Moves a loop into the interval. */

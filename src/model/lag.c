@@ -16,10 +16,12 @@ uint64_t lag_from_stretches(struct histogram *lag, const struct stretches *stret
     const struct histogram *ended = stretches->ended;
     uint64_t longest = MAX(ended->max, stretches->open_at_end);
     uint64_t longer = ended->count - tally_get(&ended->buckets, 0);
+    uint32_t last = bucket_of(longest);
+    uint64_t high = 0;
 
-    for (uint32_t bucket = 1; bucket <= bucket_of(longest); bucket++) {
-        uint64_t low = bucket_upper(bucket - 1);
-        uint64_t high = MIN(bucket_upper(bucket), longest);
+    for (uint32_t bucket = 1; bucket <= last; bucket++) {
+        uint64_t low = high;
+        high = MIN(bucket_upper(bucket), longest);
         uint64_t ending_here = tally_get(&ended->buckets, bucket);
 
         longer -= ending_here;

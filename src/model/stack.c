@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Texts are never freed, and a target can make up new names for as long as it is watched. */
+#define MAX_INTERNED_BYTES (128 << 20)
+#define BYTES_BESIDE_TEXT  48
+
 void stack_push(struct stack *stack, struct frame frame)
 {
     stack->frames = grow(stack->frames, stack->count, sizeof(frame));
@@ -87,11 +91,17 @@ static int compare_texts(const void *a, const void *b)
 const char *intern(const char *text)
 {
     static void *texts;
+    static size_t bytes;
 
     if (!text)
         return NULL;
     const char **found = tfind(text, &texts, compare_texts);
-    return *(found ?: (const char **)must(tsearch(must(strdup(text)), &texts, compare_texts)));
+    if (found)
+        return *found;
+    if (bytes > MAX_INTERNED_BYTES)
+        return "(too many names)";
+    bytes += strlen(text) + BYTES_BESIDE_TEXT;
+    return *(const char **)must(tsearch(must(strdup(text)), &texts, compare_texts));
 }
 
 const char *intern_format(const char *format, ...)

@@ -5,11 +5,7 @@
 
 const struct bounds *bounds_of(enum metric metric)
 {
-    static const struct bounds times = {
-        MAX_BOUNDS,
-        {100 * MICROSECOND, MILLISECOND, 2500 * MICROSECOND, 5 * MILLISECOND, 10 * MILLISECOND,
-         25 * MILLISECOND, 50 * MILLISECOND, 100 * MILLISECOND, 250 * MILLISECOND,
-         500 * MILLISECOND, SECOND, 2500 * MILLISECOND, 10 * SECOND, 60 * SECOND}};
+    static const struct bounds times = {MAX_BOUNDS, {COARSE_BOUNDS}};
     static const struct bounds counts = {6, {0, 1, 10, 100, 1000, 10000}};
 
     return metrics[metric].is_time ? &times : &counts;

@@ -37,27 +37,11 @@ static double quantile_of(const struct loop_stats *loop, enum metric metric, dou
     return (double)histogram_quantile(&distribution->histogram, share);
 }
 
-static void add_to_total(struct loop_stats *total, const struct loop_stats *next)
-{
-    struct loop_stats earlier = *total;
-
-    *total = *next;
-    total->observed_ns += earlier.observed_ns;
-    total->iterations += earlier.iterations;
-    total->busy_ns.value += earlier.busy_ns.value;
-    total->probed_ns.value += earlier.probed_ns.value;
-    for (int metric = 0; metric < METRIC_COUNT; metric++) {
-        total->metrics[metric] = earlier.metrics[metric];
-        total->metrics[metric].unknown = next->metrics[metric].unknown;
-        histogram_merge(&total->metrics[metric].histogram, &next->metrics[metric].histogram);
-    }
-}
-
 static void update_row(struct board_row *row, const struct loop_stats *loop)
 {
     double handles = quantile_of(loop, METRIC_HANDLES, 1);
 
-    add_to_total(&row->total, loop);
+    loop_stats_extend(&row->total, loop);
     row->condition = health_of(loop).condition;
     row->values[COLUMN_PID] = loop->tid;
     row->values[COLUMN_LAG] = quantile_of(loop, METRIC_LAG, 0.99);
