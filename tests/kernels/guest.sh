@@ -1,5 +1,6 @@
 #!/bin/sh
 # The first process of the virtual machine. Each result goes to the second serial port.
+set -x
 export PATH=/bin
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys

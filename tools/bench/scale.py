@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -115,6 +116,13 @@ def measure_steady_state(collector: Collector, folder: Path) -> None:
     print(f"watching       {collector.footprint()}")
 
 
+def write_ns(size: int) -> float:
+    """A read and a write. Only a write of 8 bytes is looked into, as a possible wake-up."""
+    count = 300_000
+    command = ["dd", "if=/dev/zero", "of=/dev/null", f"bs={size}", f"count={count}", "status=none"]
+    return min(timeit.repeat(lambda: subprocess.run(command), number=1, repeat=9)) / count * 1e9
+
+
 def churn(collector: Collector, count: int, loops: int) -> None:
     for _ in range(count // 50):
         batch = [subprocess.Popen([CROWD, "1", "1", "1"]) for _ in range(50)]
@@ -139,9 +147,12 @@ def main() -> None:
 
     loops = options.processes * LOOPS_EACH
     with tempfile.TemporaryDirectory() as folder:
+        untraced = write_ns(8)
         collector = Collector()
         collector.await_loops(0)
         print(f"at rest        {collector.footprint()}")
+        print(f"read and write {untraced:.0f} ns untraced, {write_ns(7):.0f} ns traced, "
+              f"{write_ns(8):.0f} ns if it may be a wake-up")
         pids = start_crowd(options.node, options.processes, options.services, Path(folder))
         collector.await_loops(loops)
         time.sleep(2 * INTERVAL)  # for the probes to go in
