@@ -50,7 +50,7 @@ test-programs: all $(TEST_PROGRAMS) $(UNIT_TESTS)
 test:
 	@tools/setup install build test package
 	$(BUILD) -s test-programs
-	@set -e; for test in $(UNIT_TESTS); do echo $$test; $$test; done
+	@set -e; for test in $(UNIT_TESTS); do echo $$test; $(AS_ROOT) env PATH="$$PATH" $$test; done
 	$(PYTHON) -m pytest
 
 test-kernels:
