@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,7 +36,7 @@ struct recorder {
     struct options options;
     struct output output;
     struct run_facts facts;
-    gzFile file;            /* NULL until there is something to keep */
+    struct recording recording;
     struct profile profile; /* of this interval */
     uint64_t recorded_ns;
     bool interval_was_given;
@@ -46,17 +44,17 @@ struct recorder {
 
 static void keep(struct recorder *recorder, enum entry_kind kind, const void *value)
 {
-    if (!recorder->file) {
-        int fd = fileno(output_begin(&recorder->output));
-        recorder->file = recording_create(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-        recording_write(recorder->file, ENTRY_START, &recorder->facts);
+    if (!recorder->output.begun) {
+        recording_begin(&recorder->recording, output_begin(&recorder->output));
+        recording_write(&recorder->recording, ENTRY_START, &recorder->facts);
     }
-    recording_write(recorder->file, kind, value);
+    recording_write(&recorder->recording, kind, value);
 }
 
 static void commit(struct recorder *recorder)
 {
-    recorder->output.failure = recorder->output.failure ?: recording_commit(recorder->file);
+    recording_commit(&recorder->recording);
+    output_end(&recorder->output);
 }
 
 static void on_stall(void *recorder, const struct stall *stall)
@@ -103,9 +101,9 @@ static int open_privately(struct output *output, const char *path, struct error 
     struct stat file;
 
     umask(mask);
-    if (result || !output->path || fstat(fileno(output->file), &file) || !S_ISREG(file.st_mode))
+    if (result || !output->path || fstat(output->fd, &file) || !S_ISREG(file.st_mode))
         return result;
-    if (fchmod(fileno(output->file), S_IRUSR | S_IWUSR))
+    if (fchmod(output->fd, S_IRUSR | S_IWUSR))
         return fail(error, "cannot make %s private (%m); choose another file for -o", path);
     return 0;
 }
@@ -134,16 +132,18 @@ static int run(const struct options *options)
         return complain(STATUS_USAGE, "say where to keep the recording, as in -o run.lsr");
     if (open_privately(&recorder.output, options->output, &error))
         return complain(STATUS_USAGE, "%s", error.text);
+    if (isatty(recorder.output.fd))
+        return complain(STATUS_USAGE, "a recording is not text; give a file or a pipe for -o");
     choose_what_to_collect(&recorder);
     int status =
         watch_run(&recorder.options, &recorder.output, on_interval, &recorder, &recorder.facts);
 
-    if (recorder.file) {
+    if (recorder.output.begun) {
         keep_profile(&recorder);
         keep(&recorder, ENTRY_END, &recorder.facts);
-        if (gzclose(recorder.file) != Z_OK && !recorder.output.failure)
-            recorder.output.failure = errno ?: EIO;
+        commit(&recorder);
     }
+    recording_end(&recorder.recording);
     profile_clear(&recorder.profile);
     explanation_clear(&recorder.facts.holders);
     return output_close(&recorder.output, status);

@@ -1,41 +1,64 @@
 // SPDX-License-Identifier: MIT
 #include "model/recording/recording.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "model/recording/schema.h"
 
-#define MAGIC    "{\"loopsnoop_recording\":"
-#define FORMAT   1
-#define MAX_LINE (256 << 20)
+#define MAGIC            "{\"loopsnoop_recording\":"
+#define FORMAT           1
+#define MAX_LINE         (256 << 20)
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
-gzFile recording_create(int fd)
+static void compress_text(struct recording *recording, const char *text, int flush)
 {
-    gzFile file = must(gzdopen(fd, "w"));
+    z_stream *compressor = &recording->compressor;
+    Bytef buffer[BUFSIZ];
 
-    gzprintf(file, MAGIC "%d}\n", FORMAT);
-    return file;
+    compressor->next_in = (Bytef *)text;
+    compressor->avail_in = strlen(text);
+    do {
+        compressor->next_out = buffer;
+        compressor->avail_out = sizeof(buffer);
+        deflate(compressor, flush);
+        /* If space came free again, a write would leave a gap where the file now just ends. */
+        if (!ferror(recording->out))
+            fwrite(buffer, 1, sizeof(buffer) - compressor->avail_out, recording->out);
+    } while (!compressor->avail_out);
 }
 
-void recording_write(gzFile file, enum entry_kind kind, const void *value)
+void recording_begin(struct recording *recording, FILE *out)
+{
+    *recording = (struct recording){.out = out};
+    if (deflateInit2(&recording->compressor, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                     MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        must(NULL);
+    compress_text(recording, intern_format(MAGIC "%d}\n", FORMAT), Z_NO_FLUSH);
+}
+
+void recording_write(struct recording *recording, enum entry_kind kind, const void *value)
 {
     const struct field *field = &entry_fields[kind];
     json_t *json =
         json_pack("{s:o}", field->name, object_codec.encode(field, value) ?: json_object());
     char *line = must(json_dumps(json, JSON_COMPACT));
 
-    gzputs(file, line);
-    gzputc(file, '\n');
+    compress_text(recording, line, Z_NO_FLUSH);
+    compress_text(recording, "\n", Z_NO_FLUSH);
     free(line);
     json_decref(json);
 }
 
-int recording_commit(gzFile file)
+void recording_commit(struct recording *recording)
 {
     /* Each member has a checksum, so damage shows even in a file that was never finished. */
-    return gzflush(file, Z_FINISH) == Z_OK ? 0 : errno ?: EIO;
+    compress_text(recording, "", Z_FINISH);
+    deflateReset(&recording->compressor);
+}
+
+void recording_end(struct recording *recording)
+{
+    deflateEnd(&recording->compressor);
 }
 
 struct reader {

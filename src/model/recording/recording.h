@@ -3,6 +3,7 @@
 #ifndef MODEL_RECORDING_RECORDING_H
 #define MODEL_RECORDING_RECORDING_H
 
+#include <stdio.h>
 #include <zlib.h>
 
 #include "model/run.h"
@@ -19,14 +20,22 @@ enum entry_kind {
     ENTRY_KINDS,
 };
 
-/* Takes over the descriptor. gzclose() ends the recording. */
-gzFile recording_create(int fd);
+/* It must not move. A write that fails shows in ferror(out). */
+struct recording {
+    FILE *out;
+    z_stream compressor;
+};
+
+void recording_begin(struct recording *recording, FILE *out);
 
 /* `value` is the struct that `kind` names. */
-void recording_write(gzFile file, enum entry_kind kind, const void *value);
+void recording_write(struct recording *recording, enum entry_kind kind, const void *value);
 
-/* Makes all so far readable, whatever happens next. Returns 0, or the errno of a failed write. */
-int recording_commit(gzFile file);
+/* Once `out` is flushed too, all so far can be read, whatever happens next. */
+void recording_commit(struct recording *recording);
+
+/* Drops what was not committed. */
+void recording_end(struct recording *recording);
 
 /* What `visit` is given is only lent. It returns whether to read on. */
 typedef bool entry_visitor(void *context, enum entry_kind kind, void *value);
