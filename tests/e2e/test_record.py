@@ -1,0 +1,215 @@
+"""`record`, and the verbs that read it with -r."""
+
+import copy
+import json
+import random
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import LOOPSNOOP, MS, json_lines, loopsnoop, wait_until
+from observing import PROGRAMS, Watch, ask, only_loop, start_actor, within
+from recorded import FORMAT_1, HOSTILE_NAME, INCIDENT, entries_of, of_kind, read, record, save
+
+READERS = [["stat"], ["stalls"], ["flame"], ["why"], ["report"], ["report", "--format", "trace"],
+           ["gate", "--max", "lag.p99=1ms", "--max", "js_timers.growth=0"]]
+AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--inh-caps=-all")
+
+
+def start_recorder(spawn, pid, path, *options):
+    recorder = spawn(LOOPSNOOP, "record", "-v", "-p", pid, "-o", path, *options)
+    recorder.stderr.expect("Watching process")
+    return recorder
+
+
+def intervals_in(path):
+    return json_lines(loopsnoop("stat", "-r", path, "--json", "-i", "50ms").stdout)
+
+
+def test_a_recording_gives_what_a_live_watch_beside_it_gave(spawn, any_node, tmp_path):
+    actor = start_actor(spawn, any_node, PROGRAMS / "actor.js")
+    recorder = start_recorder(spawn, actor.pid, tmp_path / "run.lsr", "-i", "50ms")
+    live = Watch(spawn, actor.pid)
+    truth = ask(actor, "block timers 300")
+    ask(actor, "timers 7 0")
+    watched = only_loop(live.finish())
+    assert recorder.interrupt() == 0
+
+    kept = only_loop(json.loads(read("stat", tmp_path / "run.lsr", "--json")))
+    assert len(intervals_in(tmp_path / "run.lsr")) > 1
+    assert kept.keys() == watched.keys()
+    assert kept["js_timers"] == watched["js_timers"] == 7
+    assert kept["lag"]["max"] == kept["busy"]["max"] == within(watched["busy"]["max"], 0.01)
+    assert kept["busy"]["max"] >= truth
+
+    stalls = json_lines(read("stalls", tmp_path / "run.lsr", "--json"))
+    stall = max(stalls, key=lambda stall: stall["duration_ns"])
+    assert stall["duration_ns"] == kept["busy"]["max"]
+    assert "block (" in read("flame", tmp_path / "run.lsr", "--format", "folded")
+
+    def holders(text):
+        (loop,) = json.loads(text)["processes"][0]["loops"]
+        return [{**holder, "text": "", "due_in_ns": 0} for holder in loop["holders"]]
+
+    assert holders(read("why", tmp_path / "run.lsr", "--json")) == holders(
+        loopsnoop("why", "--json", "-p", actor.pid).stdout)
+
+
+def test_merged_intervals_lose_nothing():
+    whole = only_loop(json.loads(read("stat", FORMAT_1, "--json")))
+    parts = [loop for interval in intervals_in(FORMAT_1) for loop in interval["loops"]]
+    assert len(parts) == 12
+    assert whole["iterations"] == sum(part["iterations"] for part in parts)
+    for metric in ("lag", "busy", "blocked", "wake", "handles"):
+        buckets = {}
+        for part in parts:
+            for bound, count in part[metric]["buckets"]:
+                buckets[bound] = buckets.get(bound, 0) + count
+        assert dict(whole[metric]["buckets"]) == buckets
+        assert whole[metric]["sum"] == sum(part[metric]["sum"] for part in parts)
+    assert len(json_lines(read("stat", FORMAT_1, "--json", "-i", "1s", "-d", "2s"))) == 2
+
+
+def test_format_1_opens_whole_and_without_privileges():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        for file in (LOOPSNOOP, FORMAT_1):
+            Path(shutil.copy(file, folder)).chmod(0o755)
+
+        def ask_nobody(*words):
+            via = (*AS_NOBODY, "sh", "-c", 'shift; exec ./loopsnoop "$@"', "sh")
+            run = loopsnoop(*words, "--json", "-r", FORMAT_1.name, via=via, cwd=folder)
+            assert (run.returncode, run.stderr) == (0, "")
+            return json.loads(run.stdout)
+
+        loop = only_loop(ask_nobody("stat"))
+        stall = ask_nobody("stalls")
+        profile = ask_nobody("flame")
+        (process,) = ask_nobody("why")["processes"]
+
+    entries = entries_of(FORMAT_1)
+    assert (loop["runtime"], loop["js_timers"], loop["pool"]["run"]["count"]) == ("node", 100, 100)
+    assert loop["busy"]["max"] == stall["duration_ns"] > 200 * MS
+    assert HOSTILE_NAME in [frame["function"] for frame in stall["stacks"][0]["frames"]]
+    assert sum(stack["ns"] for stack in profile["stacks"]) == sum(
+        sample["ns"] for sample in of_kind(entries, "sample"))
+    holders = process["loops"][0]["holders"]
+    assert [holder["callbacks"][0]["function"] for holder in holders] == ["leaked"] * 100
+
+
+def test_what_a_later_release_adds_is_skipped(tmp_path):
+    entries = entries_of(FORMAT_1)
+    for interval in of_kind(entries, "interval"):
+        interval["weather"] = {"rain": True}
+    entries.insert(2, {"annotation": "deployed"})
+    assert read("stat", save(tmp_path / "later.lsr", entries)) == read("stat", FORMAT_1)
+
+
+def test_it_is_private_even_where_the_file_was_not(any_node, tmp_path):
+    path = tmp_path / "run.lsr"
+    path.write_text("old")
+    path.chmod(0o666)
+    record(path, "--no-profile", "--", any_node, INCIDENT, 1, "exit")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert "exited by itself" in loopsnoop("why", "-r", path).stderr
+    flame = loopsnoop("flame", "-r", path)
+    assert flame.returncode == 3 and "--stalls" in flame.stderr
+
+
+def test_a_killed_recorder_leaves_its_intervals(spawn, any_node, tmp_path):
+    path = tmp_path / "run.lsr"
+    actor = start_actor(spawn, any_node, PROGRAMS / "actor.js")
+    recorder = start_recorder(spawn, actor.pid, path, "-i", "50ms")
+    seen = wait_until(lambda: len(intervals := intervals_in(path)) >= 3 and intervals)
+    recorder.end()
+    assert intervals_in(path)[:2] == seen[:2]
+    assert "was cut short" in loopsnoop("stat", "-r", path).stderr
+    assert loopsnoop("gate", "-r", path, "--max", "lag.max=1h").returncode == 3
+
+
+def test_a_full_disk_ends_the_recording_and_keeps_it(spawn, any_node, tmp_path):
+    actor = start_actor(spawn, any_node, PROGRAMS / "actor.js")
+    (tmp_path / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=8k none disk; "$@"; status=$?; cp disk/run.lsr .; exit $status'
+    run = loopsnoop("record", "-p", actor.pid, "-i", "50ms", "-o", "disk/run.lsr", cwd=tmp_path,
+                    via=("unshare", "--mount", "sh", "-c", script, "sh"))
+    assert run.returncode == 3 and "No space left" in run.stderr
+    replayed = loopsnoop("stat", "-r", tmp_path / "run.lsr")
+    assert replayed.returncode == 0 and "was cut short" in replayed.stderr
+
+
+def test_it_opens_wherever_it_is_cut(tmp_path):
+    whole, seeded = FORMAT_1.read_bytes(), random.Random(1)
+    intervals = intervals_in(FORMAT_1)
+    counts = []
+    for length in sorted(seeded.sample(range(len(whole)), 30)):
+        (tmp_path / "cut.lsr").write_bytes(whole[:length])
+        kept = intervals_in(tmp_path / "cut.lsr")
+        assert kept == intervals[:len(kept)]
+        counts.append(len(kept))
+    assert counts == sorted(counts) and counts[-1] >= len(intervals) - 1
+
+
+def test_a_flipped_bit_never_changes_the_result_unnoticed(tmp_path):
+    expected, seeded = read("stat", FORMAT_1, "--json"), random.Random(2)
+    for _ in range(40):
+        damaged = bytearray(FORMAT_1.read_bytes())
+        damaged[seeded.randrange(len(damaged))] ^= 1 << seeded.randrange(8)
+        (tmp_path / "flipped.lsr").write_bytes(damaged)
+        run = loopsnoop("stat", "--json", "-r", tmp_path / "flipped.lsr")
+        assert run.returncode in (0, 3)
+        assert run.stdout == expected or "damaged" in run.stderr or "cut short" in run.stderr
+
+
+@pytest.mark.parametrize("contents, complaint", [
+    (b"", "is not a recording"),
+    (b"\x7fELF" + bytes(100), "is not a recording"),
+    (b'{"loopsnoop_recording":2}\n', "has format 2, and this loopsnoop reads only up to 1"),
+    (b'{"loopsnoop_recording":1}\n{"interval":{}}\n', "is damaged"),
+])
+def test_other_files_get_a_clear_error_and_no_result(tmp_path, contents, complaint):
+    (tmp_path / "other").write_bytes(contents)
+    for verb in ("stat", "stalls", "flame", "why", "report"):
+        run = loopsnoop(verb, "-r", tmp_path / "other")
+        assert (run.returncode, run.stdout) == (3, "")
+        assert complaint in run.stderr and run.stderr.count("\n") == 1
+
+
+def test_a_result_never_replaces_its_recording(tmp_path):
+    path = Path(shutil.copy(FORMAT_1, tmp_path))
+    assert loopsnoop("report", "-r", path, "-o", path).returncode == 2
+    assert path.read_bytes() == FORMAT_1.read_bytes()
+
+
+def spoil(value, seeded, rate):
+    """Drops or replaces values with others that the format allows, or nearly so."""
+    for key in list(value) if isinstance(value, dict) else reversed(range(len(value))):
+        if seeded.random() >= rate:
+            if isinstance(value[key], (dict, list)):
+                spoil(value[key], seeded, rate)
+        elif isinstance(value[key], int) and not isinstance(value[key], bool):
+            value[key] = seeded.choice([0, 1, 2**31 - 1, 2**63 - 1])
+        elif isinstance(value[key], str) and key in ("function", "file", "unknown", "command"):
+            value[key] = seeded.choice(["", "%n\x1b[2J", [255, 10], "x" * 5000])
+        elif key not in ("kind", "use", "phase", "role", "standing", "verdict", "loop", "counts"):
+            del value[key]
+
+
+def test_no_spoilt_recording_crashes_a_reader(tmp_path):
+    entries = [entry for entry in entries_of(FORMAT_1) if not {"span", "sample"} & entry.keys()]
+    opened = 0
+    for seed in range(30):
+        spoilt, seeded = copy.deepcopy(entries), random.Random(seed)
+        for entry in seeded.sample(spoilt[1:], 4):
+            spoil(*entry.values(), seeded, 0.01)
+        save(tmp_path / "spoilt.lsr", spoilt)
+        for reader in READERS:
+            run = loopsnoop(*reader, "-r", tmp_path / "spoilt.lsr")
+            assert run.returncode in (0, 1, 3), (seed, reader)
+            assert "\x1b" not in run.stdout
+            opened += run.returncode == 0
+    assert opened
