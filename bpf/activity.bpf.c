@@ -31,8 +31,10 @@ __noinline int activity_change(__u32 loop_id, __u32 use, __u32 host_tgid)
         activity->longest_cpu_wait_ns = 0;
         activity->stretch = stretch;
     }
-    __u64 ended = activity->use; /* at full width, or older verifiers lose its bound */
-    if (ended != USE_CPU && ended < USE_COUNT) {
+    __u32 ended = activity->use;
+    bool was_off_cpu = ended != USE_CPU;
+    barrier_var(ended); /* merged into one test, these give older verifiers no bound */
+    if (was_off_cpu && ended < USE_COUNT) {
         __u64 length = elapsed(activity->since > stretch ? activity->since : stretch, now);
         activity->stretch_ns[ended] += length;
         activity->total_ns[ended] += elapsed(activity->since, now);

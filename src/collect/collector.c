@@ -134,6 +134,8 @@ static void report_loop(struct collector *collector, struct tracked_process *pro
         return;
     }
     describe_loop(process, watched, collector->tracking.watch_start, now, &stats);
+    /* A title that it gave itself, such as "npm test", cannot be read once it has exited. */
+    memcpy(process->name, stats.name, sizeof(process->name));
     process->has_shown_loop |= watched->id && !stats.helper;
     add_to_interval(collector, &stats);
 }

@@ -82,7 +82,7 @@ def test_a_command_that_fails_fails_the_gate(any_node):
 
 
 def test_only_leaves_out_the_launcher(any_node):
-    child = json.dumps(["--title=tested", "-e", BRIEF])
+    child = json.dumps(["--title=tested", "-e", "setTimeout(() => {}, 1500)"])
     launcher = f"""setTimeout(() => {{
         Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
         child_process.spawn(process.execPath, {child});

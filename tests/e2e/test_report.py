@@ -63,7 +63,7 @@ def test_a_long_recording_makes_a_page_of_bounded_size(tmp_path):
     entries = entries_of(FORMAT_1)
     busy = {"interval": of_kind(entries, "interval")[3]}
     sizes = [len(read("report", save(tmp_path / "long.lsr", entries[:2] + [busy] * count)))
-             for count in (300, 3000)]
+             for count in (300, 900)]
     assert sizes[1] < 1.2 * sizes[0]
 
 

@@ -27,7 +27,7 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
     stats->helper = !loop->identity.has_check_handle;
 
     /* From version 24, Node names its first thread, and so the process, "MainThread". */
-    if (loop->readable && strstr(stats->name, "MainThread"))
+    if (strstr(stats->name, "MainThread"))
         process_executable_name(stats->pid, stats->name, sizeof(stats->name));
 
     if (stats->helper)
