@@ -21,7 +21,7 @@ static __always_inline void note_entry(struct watched_loop *loop, __u64 entry, _
         /* The top byte is missing from the stamp, but not needed for its age. */
         __s64 age = (__s64)((target_now - ns) << 8) >> 8;
         if (!settings.libloop_phases_from_probes)
-            loop_enter_phase(loop, kind, now - age, generation);
+            loop_entered_phase(loop, kind, now - age, generation);
     } else if (kind <= LOOP_JOURNAL_POOL_RUN) {
         loop_sample(loop, METRIC_TIMER_LATENESS + kind - LOOP_JOURNAL_TIMER_LATE, ns);
     }
@@ -78,6 +78,15 @@ __noinline int libloop_read_record(__u32 loop_id, __u64 now, __u32 at_poll)
     return true;
 }
 
+/* A frame of its own, as its caller is on the deepest path and Linux 6.1 has no stack to spare. */
+static __noinline void begin_poll_call(struct task_struct *task, struct thread *thread,
+                                       struct watched_loop *loop)
+{
+    thread_is_awake(task, thread);
+    thread->loop_id = loop->id;
+    loop->in_poll_call = true;
+}
+
 __noinline int libloop_probe_hit(__u32 site, __u64 address, __u32 phase)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -89,16 +98,14 @@ __noinline int libloop_probe_hit(__u32 site, __u64 address, __u32 phase)
     switch (site) {
     case PROBE_LOOP_PHASE:
     case PROBE_LOOP_RUN_END:
-        loop_enter_phase(loop, site == PROBE_LOOP_PHASE && phase < NO_PHASE ? phase : NO_PHASE,
+        loop_enter_phase(loop->id, site == PROBE_LOOP_PHASE && phase < NO_PHASE ? phase : NO_PHASE,
                          loop_touch(loop), probe_generation(loop->process_id));
         break;
     case PROBE_LOOP_JOURNAL:
         libloop_read_record(loop->id, loop_touch(loop), false);
         break;
     case PROBE_LOOP_POLL_BEGIN:
-        thread_is_awake(task, thread);
-        thread->loop_id = loop->id;
-        loop->in_poll_call = true;
+        begin_poll_call(task, thread, loop);
         loop_polls(loop->id);
         break;
     default:

@@ -25,6 +25,18 @@ __noinline int thread_drives_loop(struct thread *thread, __u32 loop_id)
     return drives_another;
 }
 
+/* Inlined, this would take more of its callers' stack than Linux 6.1 allows. */
+__noinline int loop_enter_phase(__u32 loop_id, __u32 phase, __u64 now, __u32 generation)
+{
+    struct watched_loop *loop = loop_at(loop_id);
+
+    if (phase_is_timed(loop, generation))
+        span_ends(loop, loop->phase, loop->phase_since, phase_length(loop, now), now);
+    span_begins(loop, METRIC_TIMERS, now);
+    loop_entered_phase(loop, phase, now, generation);
+    return 0;
+}
+
 /* The current thread is about to poll: a busy stretch ends here. */
 __noinline int loop_polls(__u32 loop_id)
 {
@@ -55,7 +67,7 @@ __noinline int loop_end(__u32 loop_id)
 
     /* The last phase that a journal has told of need not be the last that ran. */
     if (loop->identity.kind != KIND_LIBLOOP)
-        loop_enter_phase(loop, NO_PHASE, now, probe_generation(loop->process_id));
+        loop_enter_phase(loop->id, NO_PHASE, now, probe_generation(loop->process_id));
     loop_set_mode(loop, MODE_ENDED, now);
 
     bpf_map_delete_elem(&loop_index, &key);

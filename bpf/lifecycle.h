@@ -10,6 +10,7 @@
 extern __u32 loop_slots_used;
 
 int loop_polls(__u32 loop_id);
+int loop_enter_phase(__u32 loop_id, __u32 phase, __u64 now, __u32 generation);
 int loop_end(__u32 loop_id);
 int thread_drives_loop(struct thread *thread, __u32 loop_id);
 int thread_ends_loops(__u32 first_fd, __u32 last_fd);
@@ -59,11 +60,8 @@ static __always_inline void span_begins(struct watched_loop *loop, enum metric m
 }
 
 static __always_inline void span_ends(struct watched_loop *loop, enum metric metric, __u64 since,
-                                      __u64 blocked_ns, __u64 now)
+                                      __u64 length, __u64 now)
 {
-    __u64 length = elapsed(since + blocked_ns, now);
-
-    loop_sample(loop, metric, length);
     if (settings.own_time && metric != METRIC_BLOCKED)
         own_time_ends(loop->id, metric, length, now);
     if (settings.spans && metric != METRIC_BUSY)
@@ -76,11 +74,13 @@ static __always_inline void loop_set_mode(struct watched_loop *loop, enum loop_m
     __u64 length = elapsed(loop->state.since, now);
 
     if (loop->state.mode == MODE_BUSY) {
-        span_ends(loop, METRIC_BUSY, loop->state.since, 0, now);
+        loop_sample(loop, METRIC_BUSY, length);
+        span_ends(loop, METRIC_BUSY, loop->state.since, length, now);
         if (settings.stall_threshold_ns && length > settings.stall_threshold_ns)
             report_stall(loop->id, now);
     } else if (loop->state.mode == MODE_WAITING) {
-        span_ends(loop, METRIC_BLOCKED, loop->state.since, 0, now);
+        loop_sample(loop, METRIC_BLOCKED, length);
+        span_ends(loop, METRIC_BLOCKED, loop->state.since, length, now);
         loop->phase_blocked_ns += length;
     } else if (mode != MODE_ENDED) {
         loop->observed_from = now;
@@ -98,15 +98,25 @@ static __always_inline __u32 probe_generation(__u32 process_id)
     return generation % 2 ? generation : 0;
 }
 
-static __always_inline void loop_enter_phase(struct watched_loop *loop, __u32 phase, __u64 now,
-                                             __u32 generation)
+static __always_inline bool phase_is_timed(const struct watched_loop *loop, __u32 generation)
 {
-    if (generation && loop->phase_generation == generation && loop->phase < NO_PHASE)
-        span_ends(loop, loop->phase, loop->phase_since, loop->phase_blocked_ns, now);
-    span_begins(loop, METRIC_TIMERS, now);
+    return generation && loop->phase_generation == generation && loop->phase < NO_PHASE;
+}
+
+static __always_inline __u64 phase_length(const struct watched_loop *loop, __u64 now)
+{
+    return elapsed(loop->phase_since + loop->phase_blocked_ns, now);
+}
+
+/* For a boundary that is learnt of later, as from a journal. It makes no span. */
+static __always_inline void loop_entered_phase(struct watched_loop *loop, __u32 phase, __u64 at,
+                                               __u32 generation)
+{
+    if (phase_is_timed(loop, generation))
+        loop_sample(loop, loop->phase, phase_length(loop, at));
     loop->phase = phase;
     loop->phase_generation = generation;
-    loop->phase_since = now;
+    loop->phase_since = at;
     loop->phase_blocked_ns = 0;
 }
 
@@ -116,7 +126,7 @@ static __always_inline void loop_is_in_poll(struct watched_loop *loop, __u64 now
     __u32 generation = probe_generation(loop->process_id);
 
     if (generation && (loop->phase != LOOP_PHASE_POLL || loop->phase_generation != generation))
-        loop_enter_phase(loop, LOOP_PHASE_POLL, now, generation);
+        loop_enter_phase(loop->id, LOOP_PHASE_POLL, now, generation);
 }
 
 static __always_inline bool eventfd_is_signalled(__u64 eventfd)
@@ -131,7 +141,8 @@ static __always_inline void loop_picks_up_wake(struct watched_loop *loop, __u64 
 
     if (sent_at && eventfd_is_signalled(loop->wake_eventfd)) {
         loop->wake_sent_at = 0;
-        span_ends(loop, METRIC_WAKE, sent_at, 0, now);
+        loop_sample(loop, METRIC_WAKE, elapsed(sent_at, now));
+        span_ends(loop, METRIC_WAKE, sent_at, elapsed(sent_at, now), now);
     }
 }
 

@@ -153,7 +153,7 @@ static __always_inline void on_exit_call(struct thread *thread)
     if (loop && loop->tid == thread->tid && loop->identity.kind == KIND_LIBLOOP) {
         __u64 now = loop_touch(loop);
         if (libloop_read_record(loop->id, now, false))
-            loop_enter_phase(loop, NO_PHASE, now, probe_generation(loop->process_id));
+            loop_enter_phase(loop->id, NO_PHASE, now, probe_generation(loop->process_id));
     }
     thread_ends_loops(0, ~0U);
 }

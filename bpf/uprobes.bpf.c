@@ -103,7 +103,7 @@ static __always_inline void on_hit(struct pt_regs *ctx, bool with_stacks)
         struct watched_loop *loop = probed_loop(thread, first, COOKIE_KIND(cookie));
         __u64 job = site == PROBE_UV_QUEUE_WORK ? second + UV_WORK_REQ_JOB : second;
         if (loop && site < NO_PHASE)
-            loop_enter_phase(loop, site, loop_touch(loop), generation);
+            loop_enter_phase(loop->id, site, loop_touch(loop), generation);
         else if (loop)
             job_submitted(&(struct job_key){thread->process_id, generation, job}, loop->id,
                           PT_REGS_SP(ctx), with_stacks);

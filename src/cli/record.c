@@ -25,7 +25,6 @@ static const struct option_spec no_profile_option = {
 static int set_trace(struct options *options, const char *value, struct error *error)
 {
     with_trace = true;
-    options->collect.budget = BUDGET_OFF;
     return 0;
 }
 
@@ -115,6 +114,7 @@ static void choose_what_to_collect(struct recorder *recorder)
     recorder->options.interval = recorder->options.interval ?: FIRST_INTERVAL;
     collect->keep_helpers = true; /* whether one matters depends on how much is replayed */
     collect->own_time = true;
+    collect->budget = with_trace ? BUDGET_OFF : collect->budget;
     collect->phases_from_probes = collect->budget == BUDGET_OFF;
     collect->on_stall = on_stall;
     collect->on_sample = without_profile ? NULL : on_sample;

@@ -75,6 +75,7 @@ static int report_trace(struct options *options, struct output *output)
     struct tracer tracer = {{.facts = &facts}, .output = output};
 
     options->collect.budget = BUDGET_OFF;
+    options->collect.phases_from_probes = true;
     options->collect.on_stall = trace_stall;
     options->collect.on_span = trace_span;
     options->collect.context = &tracer;
