@@ -10,8 +10,18 @@ ip link set lo up
 mkdir /results
 cd /results || exit
 
+finish() {
+    tar -c . | base64 >/dev/ttyS1
+    poweroff -f
+}
+
+# Gives up after a few minutes, with the results so far.
 await() {
-    until grep -qs "$1" "$2"; do sleep 0.1; done
+    for _ in $(seq 1000); do
+        grep -qs "$1" "$2" && return
+        sleep 0.2
+    done
+    finish
 }
 
 # Runs a verb on a running process, and returns once it is attached.
@@ -21,6 +31,7 @@ start() {
     loopsnoop "$@" -v -o "$name" 2>"$name.log" &
     watcher=$!
     await 'Watching\|loopsnoop:' "$name.log"
+    grep -q Watching "$name.log" || { tail -n 40 "$name.log" && finish; }
 }
 
 stop() {
@@ -29,7 +40,7 @@ stop() {
 }
 
 uname -r >release
-loopsnoop check --json >check
+loopsnoop check --json >check.json
 loopsnoop stat --json -d 3s -- loop-demo phases >libloop
 
 mkfifo /commands
@@ -43,18 +54,23 @@ echo 'block check 2000' >&3
 echo 'listen 1' >&3
 await '^[0-9]\{10\}' actor
 echo 'iterate 3' >&3
-await '^3$' actor
+await '"3"' actor
 stop
 
-loopsnoop why -p $actor >why
+loopsnoop why -p $actor >why.txt
+loopsnoop why --after 3s -- loop-demo phases >creations
+loopsnoop record --trace -d 2s -o run -- loop-demo phases
+loopsnoop flame --format folded -o flame -r run && rm run
+loopsnoop gate --max busy.max=10ms -d 2s -- loop-demo phases >gate.txt
+echo $? >gate.status
 
 mkdir -p /sys/fs/cgroup/api.service
 start served serve --cgroup api.service -i 200ms
 echo $actor >/sys/fs/cgroup/api.service/cgroup.procs
 echo freeze >&3
 await '"function":"freeze"' served
-until wget -qO metrics 127.0.0.1:9464/metrics && grep -q '^loopsnoop_loops' metrics; do sleep 0.1; done
+while sleep 0.1; do wget -qO page 127.0.0.1:9464/metrics && mv page metrics; done &
+await '^loopsnoop_loops' metrics
+kill $!
 stop
-
-tar -c . | base64 >/dev/ttyS1
-poweroff -f
+finish

@@ -65,7 +65,7 @@ def results(request, initrd, tmp_path_factory):
 
 
 def test_check(results):
-    assert "Everything works here" in results["check"]
+    assert "Everything works here" in results["check.json"]
 
 
 def test_libloop_phases(results):
@@ -89,7 +89,13 @@ def test_a_block_in_node(results):
 
 
 def test_why(results):
-    assert "127.0.0.1:" in results["why"]
+    assert "127.0.0.1:" in results["why.txt"]
+    assert "phases.c" in results["creations"] and "created" in results["creations"]
+
+
+def test_record_and_gate(results):
+    assert "compute_for_us" in results["flame"]
+    assert results["gate.status"] == "1\n", results["gate.txt"]
 
 
 def test_serve_finds_a_process_that_joins_its_cgroup_and_names_its_stall(results):
