@@ -148,16 +148,19 @@ static void __attribute__((noreturn))
 run_child(const struct publication *publication, int listener, int lifeline)
 {
     struct server server = {publication, must(evbuffer_new()), 0};
-    struct event_base *base = open_server(&server, listener, lifeline);
     struct error error = {""};
     sigset_t all;
+
+    /* It keeps these two and standard error, and nothing else that was opened as root. */
+    listener = dup2(listener, STDIN_FILENO);
+    lifeline = dup2(lifeline, STDOUT_FILENO);
+    close_range(STDERR_FILENO + 1, ~0U, 0);
+    struct event_base *base = open_server(&server, listener, lifeline);
 
     /* It ends with the collector, and not before. */
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_NAME, "loopsnoop-http");
-    close(STDIN_FILENO);
-    close(STDOUT_FILENO);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){MAX_DESCRIPTORS, MAX_DESCRIPTORS});
     free(printable("")); /* loads its locale while files can be opened */
 
@@ -177,10 +180,8 @@ int exporter_start(struct exporter *exporter, int listener, struct error *error)
     if (exporter->publication == MAP_FAILED ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) || (exporter->pid = fork()) < 0)
         return fail(error, "cannot start the HTTP server (%m); raise the limits of ulimit");
-    if (!exporter->pid) {
-        close(ends[0]);
+    if (!exporter->pid)
         run_child(exporter->publication, listener, ends[1]);
-    }
 
     close(ends[1]);
     exporter->lifeline = ends[0];

@@ -17,7 +17,7 @@ struct exporter {
     struct publication *publication;
 };
 
-/* Call it before anything privileged is open, as the child would inherit that. */
+/* Call it before the collector opens, or the child would inherit the mappings of BPF's maps. */
 int exporter_start(struct exporter *exporter, int listener, struct error *error);
 void exporter_stop(struct exporter *exporter);
 

@@ -19,7 +19,7 @@ struct options {
     bool runs_on; /* there is no result at the end to wait for */
     struct collector_options collect;
 
-    /* If set, this is given collect.context when standard input is readable. False stops. */
+    /* If set, it is given collect.context after a key or a resize. False ends the watch. */
     bool (*on_input)(void *context);
 };
 

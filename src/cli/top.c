@@ -58,7 +58,7 @@ static void draw_table(struct top *top)
     add_line(board_summary(board), STYLE_PLAIN, false);
     add_line(board_heading(board), STYLE_PLAIN, true);
     for (int i = top->first_row; i < top->first_row + height; i++) {
-        if (i < (int)board->count)
+        if ((size_t)i < board->count)
             add_line(board_line(board->rows[i], format), condition_style(board->rows[i]->condition),
                      i == chosen);
         else
@@ -195,7 +195,7 @@ static void on_interval(void *context, const struct interval *interval)
 static int run(const struct options *given)
 {
     struct options options = *given;
-    struct output output = {.file = stdout};
+    struct output output = {.fd = STDOUT_FILENO};
     struct top top = {.board.order = COLUMN_LAG};
     struct error error;
 

@@ -129,14 +129,15 @@ static enum ending await(struct session *session, uint64_t deadline)
         {.fd = session->options->on_input ? STDIN_FILENO : -1, .events = POLLIN},
     };
 
-    ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
+    int ready = ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
     if (signals_ask_to_suspend()) {
         collector_pause(session->collector);
         signals_suspend();
     }
     if (fds[1].revents && signals_ask_to_stop(session->signals))
         return INTERRUPTED;
-    if (fds[3].revents && !session->options->on_input(session->options->collect.context))
+    if (session->options->on_input && (fds[3].revents || ready < 0) &&
+        !session->options->on_input(session->options->collect.context))
         return INTERRUPTED;
     bool exited = session->options->command ? launch_reap(&session->launch) : fds[0].revents;
     return exited ? TARGET_EXITED : STILL_WATCHING;

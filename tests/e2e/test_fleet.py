@@ -5,6 +5,7 @@ import re
 import subprocess
 from urllib.parse import urlencode
 
+import pytest
 import yaml
 
 from harness import ROOT, wait_until
@@ -39,6 +40,7 @@ def dashboard_queries():
             yield re.sub(r"\$\w+", ".*", target["expr"].replace("$__rate_interval", "1m"))
 
 
+@pytest.mark.needs_symbols
 def test_a_fleet(spawn, any_node, tmp_path):
     actors = [start_actor(spawn, any_node, PROGRAMS / "actor.js") for _ in range(2)]
     collectors = [Serve(spawn, "-p", actor.pid, "--budget", "off") for actor in actors]
@@ -56,7 +58,7 @@ def test_a_fleet(spawn, any_node, tmp_path):
     ) == [within(0.7, 0.1)]
 
     assert not prometheus.query("ALERTS{alertname='EventLoopFrozen'}")
-    ask(actors[0], "block poll 1")
+    ask(actors[0], "block poll 1")  # by way of the thread pool
     ask(actors[1], "freeze")
     wait_until(lambda: prometheus.query(
         "count(ALERTS{alertname='EventLoopFrozen', alertstate='firing'})") == [1])

@@ -43,7 +43,7 @@ def test_a_block_is_in_the_histograms_and_the_log(serve, actor):
     assert above(page, "busy_seconds", "0.5") == 1
     assert above(page, "lag_seconds", "0.25") == within(truth - 0.25, 0.1)
     assert page.total("lag_seconds_sum") == within(truth**2 / 2, 0.15)
-    assert page.select("loops") == [(page.select("loops")[0][0] | {"loop": "main"}, 1)]
+    assert page.total("loops") == page.total("loops", runtime="node", loop="main") == 1
     assert promtool_complaints(page) == (0, "")
     while (stall := serve.child.stdout.json())["duration_ns"] < truth * 1e9:
         pass
@@ -143,15 +143,17 @@ def test_short_lived_processes_leave_no_descriptors(spawn, cgroup, any_node):
     wait_until(lambda: len(os.listdir(descriptors)) <= before)
 
 
-def test_the_http_server_holds_no_privileges(serve):
+def test_the_http_server_holds_no_privileges(spawn, actor, tmp_path):
+    serve = Serve(spawn, "-p", actor.pid, "-o", tmp_path / "log")
     (server,) = children_of(serve.child.pid)
     status = dict(line.split(":", 1) for line in open(f"/proc/{server}/status"))
-    held = [os.readlink(link) for link in Path(f"/proc/{server}/fd").iterdir()]
+    held = [os.path.realpath(link) for link in Path(f"/proc/{server}/fd").iterdir()]
 
     assert "0" not in (status["Uid"] + status["Gid"] + status["Groups"]).split()
     assert [int(status[name], 16) for name in ("CapEff", "CapPrm", "CapAmb")] == [0, 0, 0]
     assert (int(status["NoNewPrivs"]), int(status["Seccomp"])) == (1, 2)
-    assert not [name for name in held if "bpf" in name or "perf" in name]
+    assert [name for name in held if not name.startswith("/proc/") or "anon" in name] == []
+    assert "bpf" not in Path(f"/proc/{server}/maps").read_text().replace("libbpf", "")
 
 
 def test_slow_clients_hold_up_nothing(serve, actor):

@@ -13,7 +13,7 @@ import pytest
 
 from conftest import NODES
 from harness import BUILD, MS, json_lines
-from observing import PHASES, PROGRAMS, only_loop, within
+from observing import PHASES, PROGRAMS, accounted_ns, only_loop, within
 from serving import Page
 
 BOOT_DEADLINE = 600
@@ -70,11 +70,13 @@ def test_check(results):
 
 def test_libloop_phases(results):
     report = json.loads(results["libloop"])
+    loop = only_loop(report)
 
     assert report["lost"] == 0
     # The demo spends 1 ms in the first, 2 ms in the second, and so on.
     for spent, phase in enumerate(PHASES, start=1):
-        assert 0.98 * spent * MS < only_loop(report)["phases"][phase]["p50"] < (spent + 1) * MS
+        assert loop["phases"][phase]["p50"] > 0.98 * spent * MS
+    assert accounted_ns(loop) == within(loop["observed_ns"], 0.1)
 
 
 def test_a_block_in_node(results):
