@@ -78,7 +78,7 @@ int replay(const struct options *options, const struct output *output, interval_
         *facts = (struct run_facts){0};
         return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     }
-    if (replay.merged.loop_count || replay.merged.lost)
+    if (replay.merged.loop_count || (replay.merged.duration_ns && replay.saw_loop))
         deliver(&replay);
     if (facts->ending == RUN_CUT_SHORT && !output->failure)
         complain(STATUS_OK, "%s was cut short after %s, so the result ends there",

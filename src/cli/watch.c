@@ -33,7 +33,7 @@ struct session {
     interval_sink *sink;
     void *context;
     struct run_facts *facts;
-    bool wants_holders;
+    bool wants_whole_run; /* its holders, and its last interval even if that is empty */
     struct collector *collector;
     struct launch launch;
     int signals;
@@ -86,7 +86,7 @@ static void note_end(const struct session *session, enum ending ending)
     }
     facts->ending = ending == TIME_IS_UP ? RUN_TIMED_OUT : RUN_INTERRUPTED;
     /* This fails only if the process has gone since, and then nothing holds it. */
-    if (session->wants_holders && pid && ending != OUTPUT_FAILED)
+    if (session->wants_whole_run && pid && ending != OUTPUT_FAILED)
         explain(pid, &facts->holders, &(struct error){0});
 }
 
@@ -151,7 +151,8 @@ static void deliver(struct session *session, bool is_last)
     session->watched_ns += interval.duration_ns;
     session->saw_loop |= interval.loop_count || collector_has_sampled_startup(session->collector);
     /* A run with no loop at all ends in an error instead. */
-    if (interval.loop_count || !is_last || interval.lost)
+    if (interval.loop_count || !is_last || interval.lost ||
+        (session->wants_whole_run && session->saw_loop))
         session->sink(session->context, &interval);
     interval_clear(&interval);
 }
@@ -230,13 +231,13 @@ static void announce(const struct options *options)
 }
 
 static int watch_source(const struct options *options, struct output *output, interval_sink *sink,
-                        void *context, struct run_facts *facts, bool wants_holders)
+                        void *context, struct run_facts *facts, bool wants_whole_run)
 {
     if (options->recording)
         return replay(options, output, sink, context, facts);
 
     struct session session = {
-        options,    output, sink, context, facts, wants_holders, .signals = signals_catch(),
+        options,    output, sink, context, facts, wants_whole_run, .signals = signals_catch(),
         .pidfd = -1};
     enum ending ending = STILL_WATCHING;
     struct error error;

@@ -261,12 +261,12 @@ static void take_span(const struct subject *subject, const struct span_report *r
     const struct tracking *tracking = subject->tracking;
     uint64_t start = MAX(report->report.subject, tracking->watch_start);
 
-    if (tracking->watch_start && report->report.at > start &&
+    if (tracking->watch_start && report->report.at > tracking->watch_start &&
         !is_helper_loop(subject->process, subject->loop->watched))
         tracking->options.on_span(tracking->options.context,
                                   &(struct span){subject->process->watched->pid, report->report.tid,
                                                  report->metric, start - tracking->watch_start,
-                                                 report->report.at - start});
+                                                 saturating_sub(report->report.at, start)});
 }
 
 void sampling_take_report(struct tracking *tracking, const struct report *report)

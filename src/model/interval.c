@@ -111,16 +111,35 @@ void loop_stats_extend(struct loop_stats *loop, const struct loop_stats *next)
     }
 }
 
-static struct loop_stats *find_earlier(struct interval *interval, const struct loop_stats *loop)
+static struct loop_stats *find_same(const struct interval *interval, const struct loop_stats *loop)
 {
-    for (size_t i = interval->loop_count; i-- > 0;) {
-        struct loop_stats *other = &interval->loops[i];
-        if (!other->ended && other->pid == loop->pid &&
-            (other->id ? other->id == loop->id : !loop->helper))
-            return other;
+    for (size_t i = interval->loop_count; i-- > 0;)
+        if (interval->loops[i].pid == loop->pid && interval->loops[i].id == loop->id)
+            return &interval->loops[i];
+    return NULL;
+}
+
+/* Returns how many it removed. */
+static size_t remove_loops(struct interval *interval,
+                           bool (*is_unwanted)(const struct loop_stats *, const void *),
+                           const void *context)
+{
+    size_t count = interval->loop_count;
+
+    interval->loop_count = 0;
+    for (struct loop_stats *loop = interval->loops; loop < interval->loops + count; loop++) {
+        if (is_unwanted(loop, context))
+            loop_stats_clear(loop);
+        else
+            interval->loops[interval->loop_count++] = *loop;
     }
-    interval_add(interval, &(struct loop_stats){0});
-    return &interval->loops[interval->loop_count - 1];
+    return count - interval->loop_count;
+}
+
+/* Such as that of a script that ended with nothing to wait for. */
+static bool never_polled(const struct loop_stats *loop, const void *next)
+{
+    return loop->starting && !find_same(next, loop);
 }
 
 void interval_merge(struct interval *into, const struct interval *next)
@@ -128,25 +147,24 @@ void interval_merge(struct interval *into, const struct interval *next)
     into->duration_ns += next->duration_ns;
     into->lost += next->lost;
     into->unwatched = MAX(into->unwatched, next->unwatched);
-    into->unwatched = MAX(into->unwatched, next->unwatched);
     into->folded = MAX(into->folded, next->folded);
-    for (size_t i = 0; i < next->loop_count; i++)
-        loop_stats_extend(find_earlier(into, &next->loops[i]), &next->loops[i]);
+    remove_loops(into, never_polled, next);
+    for (const struct loop_stats *loop = next->loops; loop < next->loops + next->loop_count;
+         loop++) {
+        if (!find_same(into, loop))
+            interval_add(into, &(struct loop_stats){.id = loop->id, .pid = loop->pid});
+        loop_stats_extend(find_same(into, loop), loop);
+    }
+}
+
+static bool is_minor_helper(const struct loop_stats *loop, const void *unused)
+{
+    return loop->helper && !loop_stats_matter(loop);
 }
 
 void interval_fold_helpers(struct interval *interval)
 {
-    size_t kept = 0;
-
-    for (size_t i = 0; i < interval->loop_count; i++) {
-        struct loop_stats *loop = &interval->loops[i];
-        if (loop->helper && !loop_stats_matter(loop))
-            loop_stats_clear(loop);
-        else
-            interval->loops[kept++] = *loop;
-    }
-    interval->folded += interval->loop_count - kept;
-    interval->loop_count = kept;
+    interval->folded += remove_loops(interval, is_minor_helper, NULL);
 }
 
 static int compare_loops(const void *left, const void *right)

@@ -12,7 +12,7 @@ from observing import PYTHON, within
 from recorded import FORMAT_1, HOSTILE_NAME, INCIDENT, entries_of, of_kind, save
 
 STATUS = {"passed": 0, "failed": 1, "blind": 3}
-BRIEF = "setTimeout(() => {}, 50)"
+BRIEF = "setImmediate(() => setTimeout(() => {}, 50))"
 
 
 def gate(*arguments, **options):
@@ -61,7 +61,7 @@ def test_waiting_for_a_cpu_is_left_out_and_shown(spawn, any_node, tmp_path):
 
 
 def test_a_loop_that_froze_fails_though_its_stretch_never_ends(any_node):
-    frozen = "setTimeout(function spin() { for (;;); }, 1)"
+    frozen = "setImmediate(function spin() { for (;;); })"
     judgement = gate(*limits("busy.max=60ms", "lag.max=60ms", "stalls=0"), "-d", "3s",
                      "--", any_node, "-e", frozen)
     assert outcomes(judgement) == ["failed"] * 3
@@ -83,13 +83,19 @@ def test_a_command_that_fails_fails_the_gate(any_node):
 
 def test_only_leaves_out_the_launcher(any_node):
     child = json.dumps(["--title=tested", "-e", "setTimeout(() => {}, 1500)"])
-    launcher = f"""setTimeout(() => {{
+    launcher = f"""setImmediate(() => {{
         Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
         child_process.spawn(process.execPath, {child});
-    }}, 1)"""
+    }})"""
     command = ("--max", "lag.max=400ms", "--", any_node, "-e", launcher)
     assert gate(*command)["outcome"] == "failed"
     assert gate("--only", "Test*", *command)["outcome"] == "passed"
+
+
+def test_a_script_that_never_needs_its_loop_does_not_blind_it(any_node):
+    slow_script = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400)"
+    both = ("sh", "-c", '"$0" -e "$1"; "$0" -e "$2"', any_node, BRIEF, slow_script)
+    assert outcomes(gate("--max", "lag.max=1h", "--", *both)) == ["passed"]
 
 
 def test_the_warm_up_is_left_out():
@@ -140,10 +146,10 @@ def test_an_interrupted_gate_does_not_pass(spawn, any_node):
 
 def test_against_takes_turns_and_catches_an_added_block(any_node):
     def program(ms):
-        return [any_node, "-e", f"""setTimeout(function added() {{
+        return [any_node, "-e", f"""setImmediate(function added() {{
             Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, {ms});
             console.log({ms});
-        }}, 5)"""]
+        }})"""]
 
     judgement = gate("--against", shlex.join(program(0)), "--runs", 5, "--", *program(300))
     assert judgement["printed"] == [300, 0, 0, 300] * 2 + [300, 0]

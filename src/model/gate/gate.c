@@ -31,14 +31,6 @@ static bool is_judged(const struct criteria *criteria, const struct loop_stats *
     return is_picked && !loop->helper;
 }
 
-static bool was_ended_late(const struct criteria *criteria, const struct digest *run)
-{
-    /* A run that is ended at the limit can be a little short of it by its own count. */
-    uint64_t slack = run->facts.ending == RUN_TIMED_OUT ? criteria->exits_within / 100 : 0;
-
-    return criteria->exits_within && run->elapsed_ns + slack > criteria->exits_within;
-}
-
 /* Why a run cannot be passed whatever its figures, or NULL. */
 static const char *blindness(const struct criteria *criteria, const struct digest *run)
 {
@@ -107,11 +99,11 @@ static void judge_exit(struct judgement *judgement, const struct criteria *crite
 
     bool exited = slowest->facts.ending == RUN_EXITED;
     enum outcome in_time = exited ? OUTCOME_PASSED : OUTCOME_BLIND;
-    struct finding *finding =
-        add_finding(judgement, was_ended_late(criteria, slowest) ? OUTCOME_FAILED : in_time,
-                    intern_format("exits within %s", format_duration(criteria->exits_within).text),
-                    intern_format(exited ? "it exited after %s" : "it was still running after %s",
-                                  format_duration(slowest->elapsed_ns).text));
+    struct finding *finding = add_finding(
+        judgement, slowest->elapsed_ns >= criteria->exits_within ? OUTCOME_FAILED : in_time,
+        intern_format("exits within %s", format_duration(criteria->exits_within).text),
+        intern_format(exited ? "it exited after %s" : "it was still running after %s",
+                      format_duration(slowest->elapsed_ns).text));
     finding->value = (double)slowest->elapsed_ns;
     finding->limit = (double)criteria->exits_within;
     finding->holders = slowest->facts.holders.count ? &slowest->facts.holders : NULL;
@@ -135,7 +127,7 @@ static void find_worst(struct worst *worst, const struct criteria *criteria,
             measure_read(measure, run, loop, !criteria->counts_cpu_wait, criteria->stall_threshold);
         if (reading.unknown)
             worst->unknown = intern_format("unknown for %s: %s", name_loop(loop), reading.unknown);
-        else if (!worst->loop || reading.value > worst->value)
+        else if (reading.value >= worst->value)
             *worst = (struct worst){reading.value, run, loop, worst->unknown};
     }
 }

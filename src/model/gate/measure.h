@@ -33,8 +33,8 @@ struct measure {
     enum measure_kind kind;
     enum unit unit;
     enum metric metric; /* the histogram that it comes from, or METRIC_COUNT */
-    double quantile;
     enum ref_count ref_count;
+    double quantile;
 };
 
 /* A name that is not known gets the nearest that is. */
