@@ -48,7 +48,9 @@ class Lines:
     def expect(self, text):
         """Skips to the line that holds this text."""
         skipped = []
+        deadline = time.monotonic() + DEADLINE
         while text not in (line := self.line()):
+            assert time.monotonic() < deadline, f"no {text!r} came: {skipped[-10:]}"
             assert line, f"the output ended without {text!r}: {skipped}"
             skipped.append(line)
         return line
