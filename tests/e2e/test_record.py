@@ -185,17 +185,23 @@ def test_a_result_never_replaces_its_recording(tmp_path):
     assert path.read_bytes() == FORMAT_1.read_bytes()
 
 
+NEEDED = {"kind", "use", "phase", "role", "standing", "verdict", "ending", "loop", "loops", "name",
+          "runtime", "source", "began_at", "counts", "first", "sum"}
+
+
 def spoil(value, seeded, rate):
-    """Drops or replaces values with others that the format allows, or nearly so."""
+    """Drops or replaces values, mostly in ways that the format allows."""
     for key in list(value) if isinstance(value, dict) else reversed(range(len(value))):
-        if seeded.random() >= rate:
-            if isinstance(value[key], (dict, list)):
-                spoil(value[key], seeded, rate)
-        elif isinstance(value[key], int) and not isinstance(value[key], bool):
-            value[key] = seeded.choice([0, 1, 2**31 - 1, 2**63 - 1])
-        elif isinstance(value[key], str) and key in ("function", "file", "unknown", "command"):
+        inner = value[key]
+        if key in NEEDED or seeded.random() >= rate:
+            if isinstance(inner, (dict, list)) and key not in ("counts", "sum"):
+                spoil(inner, seeded, rate)
+        elif type(inner) is int:
+            is_wide = str(key).endswith(("ns", "min", "max", "value"))
+            value[key] = seeded.choice([0, 1, 2**(63 if is_wide else 31) - 1])
+        elif isinstance(inner, str) and seeded.random() < 0.5:
             value[key] = seeded.choice(["", "%n\x1b[2J", [255, 10], "x" * 5000])
-        elif key not in ("kind", "use", "phase", "role", "standing", "verdict", "loop", "counts"):
+        else:
             del value[key]
 
 
@@ -205,11 +211,11 @@ def test_no_spoilt_recording_crashes_a_reader(tmp_path):
     for seed in range(30):
         spoilt, seeded = copy.deepcopy(entries), random.Random(seed)
         for entry in seeded.sample(spoilt[1:], 4):
-            spoil(*entry.values(), seeded, 0.01)
+            spoil(*entry.values(), seeded, 0.1)
         save(tmp_path / "spoilt.lsr", spoilt)
         for reader in READERS:
             run = loopsnoop(*reader, "-r", tmp_path / "spoilt.lsr")
             assert run.returncode in (0, 1, 3), (seed, reader)
             assert "\x1b" not in run.stdout
             opened += run.returncode == 0
-    assert opened
+    assert opened > 100
