@@ -55,7 +55,7 @@ class Watch:
         return self.child.stdout.json()
 
     def finish_all(self):
-        assert self.child.interrupt() == 0
+        assert self.child.interrupt() == 0, self.child.stderr.rest()
         intervals = json_lines(self.child.stdout.rest())
         assert not any(interval["lost"] for interval in intervals), self.child.stderr.rest()
         return intervals

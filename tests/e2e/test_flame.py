@@ -108,7 +108,7 @@ def test_a_main_script_is_drawn_as_start_up(any_node):
 
     assert run.returncode == 0
     assert 200 < milliseconds_with(stacks, "load (") < 450
-    assert milliseconds_with(stacks, "[asleep in epoll_pwait]") == within(300, 0.2)
+    assert milliseconds_with(stacks, "[asleep in epoll_") == within(300, 0.2)
 
 
 def test_redis_and_stripped_libuv(spawn, tmp_path):

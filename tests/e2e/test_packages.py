@@ -38,7 +38,8 @@ def prefix(tmp_path_factory):
 
 
 def test_a_fresh_clone_installs(tmp_path, any_node):
-    run("git", "-c", "safe.directory=*", "clone", ROOT, tmp_path / "clone")
+    (tmp_path / "gitconfig").write_text("[safe]\ndirectory = *\n")  # the checkout is not root's
+    run("env", f"GIT_CONFIG_GLOBAL={tmp_path}/gitconfig", "git", "clone", ROOT, tmp_path / "clone")
     run("make", "-j2", "install", f"PREFIX={tmp_path}/prefix", "CFLAGS=-O0", cwd=tmp_path / "clone")
     shutil.rmtree(tmp_path / "clone")
 

@@ -151,8 +151,9 @@ def test_garbage_collection_is_set_apart(spawn, node):
     pauses = ask(actor, "garbage 900")
     stall = watch.next(lambda stall: not stall["ongoing"])
 
-    # V8's figure leaves out incremental marking, and holds any wait for a CPU.
-    assert (pauses - stall["runqueue_ns"]) * 0.7 < stall["gc_ns"] < stall["cpu_ns"] * 0.95
+    # V8's figure leaves out incremental marking, and holds any time off the CPU.
+    assert (pauses - stall["runqueue_ns"] - stall["sleep_ns"]) * 0.7 < stall["gc_ns"]
+    assert stall["gc_ns"] < stall["cpu_ns"] * 0.95
 
 
 @pytest.mark.needs_symbols

@@ -88,9 +88,11 @@ def test_redis(spawn, tmp_path):
 
 
 def test_nginx_workers(spawn, tmp_path):
+    folders = " ".join(f"{kind}_temp_path {tmp_path}/{kind};"
+                       for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (tmp_path / "nginx.conf").write_text(f"""
     daemon off; worker_processes 2; pid {tmp_path}/pid; error_log stderr notice; events {{}}
-    http {{ access_log off; server {{ listen unix:{tmp_path}/http; return 204; }} }}""")
+    http {{ {folders} access_log off; server {{ listen unix:{tmp_path}/http; return 204; }} }}""")
     nginx = spawn("nginx", "-e", "stderr", "-c", tmp_path / "nginx.conf")
     workers = {int(nginx.stderr.expect("start worker process ").split()[-1]) for _ in range(2)}
     client = http.client.HTTPConnection("localhost")

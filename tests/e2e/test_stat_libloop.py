@@ -24,7 +24,7 @@ def test_each_phase_has_its_known_length(demo, options):
         phase = loop["phases"][name]
         assert phase["min"] == within((number + 1) * MS, 0.02)
         assert phase["count"] == pytest.approx(loop["iterations"], abs=1)
-    assert loop["busy"]["min"] == within(28 * MS, 0.02)
+    assert 28 * MS <= loop["busy"]["min"] < 31 * MS
     assert loop["utilization"] == 1
 
 

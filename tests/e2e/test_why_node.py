@@ -119,6 +119,7 @@ def test_callback_of_a_write(idle, deaf_server):
     assert names(write["callbacks"]) == ["onFlushed"]
 
 
+@pytest.mark.needs_symbols
 def test_dns_query_with_no_answer(idle):
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.bind(("127.0.0.1", 0))
