@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -48,6 +49,7 @@ struct service {
     struct exporter exporter;
     struct stall_printer printer;
     uint64_t interval;
+    size_t last_loop_count;
     struct totals totals;
 };
 
@@ -64,6 +66,10 @@ static void on_interval(void *context, const struct interval *interval)
 
     totals_add(&service->totals, interval);
     exporter_publish(&service->exporter, &service->totals, service->interval + GRACE);
+    /* Gives back what a burst of short processes took. */
+    if (interval->loop_count < service->last_loop_count)
+        malloc_trim(0);
+    service->last_loop_count = interval->loop_count;
     if (!exporter_is_running(&service->exporter))
         raise(SIGTERM);
 }

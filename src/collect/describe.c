@@ -54,7 +54,8 @@ void describe_loop(const struct tracked_process *process, const struct watched_l
         .program = &process->program,
         .identity = loop->identity,
         .embedded = loop->embedded || loop->host_poller,
-        .readable = alive && !stats->ended,
+        /* Coarse totals have nothing that is read from memory. */
+        .readable = alive && !stats->ended && !process->options->coarse,
     };
 
     stats->pid = process->watched->pid;

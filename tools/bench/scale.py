@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -80,8 +79,12 @@ def start_crowd(node: str | None, processes: int, services: int, folder: Path) -
         if number < services:
             program.symlink_to(node or CROWD)
         first = str(ROOT / "tools/bench/crowd.js") if node else "1"
-        pids.append(subprocess.Popen([program, first, str(LOOPS_EACH), str(PERIOD_MS)]).pid)
-        time.sleep(0.15 if node else 0.005)
+        process = subprocess.Popen([program, first, str(LOOPS_EACH), str(PERIOD_MS)],
+                                   stdout=subprocess.PIPE)
+        pids.append(process.pid)
+        if node and process.stdout:
+            process.stdout.readline()
+        time.sleep(0.005)
     return pids
 
 
@@ -117,10 +120,11 @@ def measure_steady_state(collector: Collector, folder: Path) -> None:
 
 
 def write_ns(size: int) -> float:
-    """A read and a write. Only a write of 8 bytes is looked into, as a possible wake-up."""
-    count = 300_000
+    """The CPU time of a read and a write. Only a write of 8 bytes can be a wake-up."""
+    count = 50_000
     command = ["dd", "if=/dev/zero", "of=/dev/null", f"bs={size}", f"count={count}", "status=none"]
-    return min(timeit.repeat(lambda: subprocess.run(command), number=1, repeat=9)) / count * 1e9
+    usages = [os.wait4(os.posix_spawnp("dd", command, {}), 0)[2] for _ in range(40)]
+    return min(usage.ru_utime + usage.ru_stime for usage in usages) / count * 1e9
 
 
 def churn(collector: Collector, count: int, loops: int) -> None:
@@ -140,6 +144,7 @@ def main() -> None:
     parser.add_argument("--node", metavar="PATH", help="watch Node; 250 of them take 12 GB")
     parser.add_argument("--processes", type=int, default=250)
     parser.add_argument("--services", type=int, default=25, help="how many names they have")
+    parser.add_argument("--no-churn", action="store_true", help="leave out the short ones")
     options = parser.parse_args()
     if os.getpid() != 1:
         os.execvp("unshare", ["unshare", "--pid", "--kill-child", "--mount-proc", sys.executable,
@@ -162,7 +167,7 @@ def main() -> None:
                 os.kill(pid, signal.SIGUSR2)
                 time.sleep(0.08)
             print(f"all stalled    {collector.footprint()}")
-        for label in ("10,000 ended", "20,000 ended"):
+        for label in () if options.no_churn else ("10,000 ended", "20,000 ended"):
             churn(collector, 10_000, loops)
             print(f"{label}   {collector.footprint()}")
         start = time.monotonic()
