@@ -58,9 +58,10 @@ static void draw_table(struct top *top)
     add_line(board_summary(board), STYLE_PLAIN, false);
     add_line(board_heading(board), STYLE_PLAIN, true);
     for (int i = top->first_row; i < top->first_row + height; i++) {
-        if ((size_t)i < board->count)
-            add_line(board_line(board->rows[i], format), condition_style(board->rows[i]->condition),
-                     i == chosen);
+        const struct board_row *row =
+            board->count && (size_t)i < board->count ? board->rows[i] : NULL;
+        if (row)
+            add_line(board_line(row, format), condition_style(row->condition), i == chosen);
         else
             add_line((struct paragraph){""}, STYLE_PLAIN, false);
     }

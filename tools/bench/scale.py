@@ -20,7 +20,6 @@ ROOT = Path(__file__).resolve().parents[2]
 CROWD = str(ROOT / "build/tests/crowd")
 LOOPS_EACH = 4
 PERIOD_MS = 200
-INTERVAL = 2  # serve's default
 MEGABYTE = 1e6
 
 
@@ -29,12 +28,14 @@ def field(path: Path, name: str) -> int:
 
 
 class Collector:
-    def __init__(self) -> None:
+    def __init__(self, interval: float) -> None:
         process = subprocess.Popen(
-            [ROOT / "build/loopsnoop", "serve", "--all", "--listen", "127.0.0.1:0"],
+            [ROOT / "build/loopsnoop", "serve", "--all", "--listen", "127.0.0.1:0",
+             "-i", f"{interval}s"],
             stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         assert process.stderr
         self.process = process
+        self.interval = interval
         self.url = process.stderr.readline().split()[-1]
         self.folder = Path(f"/proc/{process.pid}")
         server = (self.folder / f"task/{process.pid}/children").read_text().strip()
@@ -106,7 +107,7 @@ def measure_steady_state(collector: Collector, folder: Path) -> None:
     start, used = time.monotonic(), collector.cpu_seconds()
     scrapes, statics = [], []
     for _ in range(7):
-        time.sleep(INTERVAL + 0.3)  # so that each page is made anew
+        time.sleep(collector.interval + 0.3)  # so that each page is made anew
         scrapes.append(curl_ms(collector.url))
         statics.append(curl_ms(static_url))
     share = (collector.cpu_seconds() - used) / (time.monotonic() - start)
@@ -123,8 +124,8 @@ def write_ns(size: int) -> float:
     """The CPU time of a read and a write. Only a write of 8 bytes can be a wake-up."""
     count = 50_000
     command = ["dd", "if=/dev/zero", "of=/dev/null", f"bs={size}", f"count={count}", "status=none"]
-    usages = [os.wait4(os.posix_spawnp("dd", command, {}), 0)[2] for _ in range(40)]
-    return min(usage.ru_utime + usage.ru_stime for usage in usages) / count * 1e9
+    usages = [os.wait4(os.posix_spawnp("dd", command, os.environ), 0)[2] for _ in range(40)]
+    return min(float(usage.ru_utime + usage.ru_stime) for usage in usages) / count * 1e9
 
 
 def churn(collector: Collector, count: int, loops: int) -> None:
@@ -135,7 +136,7 @@ def churn(collector: Collector, count: int, loops: int) -> None:
             process.kill()
         for process in batch:
             process.wait()
-    time.sleep(2 * INTERVAL)
+    time.sleep(2 * collector.interval)
     collector.await_loops(loops)
 
 
@@ -144,6 +145,7 @@ def main() -> None:
     parser.add_argument("--node", metavar="PATH", help="watch Node; 250 of them take 12 GB")
     parser.add_argument("--processes", type=int, default=250)
     parser.add_argument("--services", type=int, default=25, help="how many names they have")
+    parser.add_argument("--interval", type=float, default=2, help="serve's, in seconds")
     parser.add_argument("--no-churn", action="store_true", help="leave out the short ones")
     options = parser.parse_args()
     if os.getpid() != 1:
@@ -153,14 +155,14 @@ def main() -> None:
     loops = options.processes * LOOPS_EACH
     with tempfile.TemporaryDirectory() as folder:
         untraced = write_ns(8)
-        collector = Collector()
+        collector = Collector(options.interval)
         collector.await_loops(0)
         print(f"at rest        {collector.footprint()}")
         print(f"read and write {untraced:.0f} ns untraced, {write_ns(7):.0f} ns traced, "
               f"{write_ns(8):.0f} ns if it may be a wake-up")
         pids = start_crowd(options.node, options.processes, options.services, Path(folder))
         collector.await_loops(loops)
-        time.sleep(2 * INTERVAL)  # for the probes to go in
+        time.sleep(2 * collector.interval)  # for the probes to go in
         measure_steady_state(collector, Path(folder))
         if options.node:
             for pid in pids:
