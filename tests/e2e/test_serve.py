@@ -195,10 +195,10 @@ def test_the_collector_ends_with_the_server(serve):
     assert "HTTP server was killed" in serve.child.stderr.rest()
 
 
-def test_what_is_unknown_is_absent(spawn):
-    actor = start_actor(spawn, "/usr/bin/python3", PROGRAMS / "actor.py", "asyncio")
-    serve = Serve(spawn, "-p", actor.pid, via=as_user_with(*TRACING))
-    page = serve.until(lambda page: page.total("lag_seconds_count", runtime="epoll"))
+def test_without_uprobes_phases_are_absent_and_the_rest_works(spawn, actor):
+    serve = Serve(spawn, "-p", actor.pid, via=(*as_user_with(*TRACING), BUILD / "tests/old_kernel"))
+    ask(actor, "block timers 300")
+    page = serve.until(lambda page: above(page, "busy_seconds", "0.25"))
 
     assert not page.select("phase_seconds_count") and not page.select("probed_seconds_total")
 
