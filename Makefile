@@ -70,6 +70,7 @@ bench:
 	$(AS_ROOT) env PATH="$$PATH" unshare --mount sh -c \
 	    'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; \
 	    /usr/bin/python3 tools/bench/overhead.py $(NODES)'
+	$(PYTHON) tools/bench/server.py $(firstword $(NODES))
 	$(PYTHON) tools/bench/why.py $(NODES)
 	$(BUILD) -s bench-libloop
 

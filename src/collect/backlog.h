@@ -32,6 +32,13 @@ struct backlog {
 void backlog_job_submitted(struct backlog *backlog, const struct stack_report *submission);
 void backlog_job_changed(struct backlog *backlog, const struct job_report *job, uint64_t threshold);
 
+/* If so, backlog_check() has nothing to do. */
+static inline bool backlog_is_quiet(const struct backlog *backlog,
+                                    const struct watched_process *process)
+{
+    return !backlog->began_at && !backlog->job_count && process->jobs_queued <= 0;
+}
+
 /*
  * Call this often. If there is something to report, it returns true and fills in all of the stall
  * but its loop, time of day and stacks; call backlog_reported() once those are in.

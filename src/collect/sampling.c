@@ -416,7 +416,7 @@ void sampling_tick(struct tracking *tracking, bool is_last)
     LIST_FOREACH(process, &tracking->process_list, others) {
         if (process->watched->samples_startup)
             tick_startup(&(struct subject){tracking, process, NULL});
-        if (tracking->options.on_stall)
+        if (tracking->options.on_stall && !backlog_is_quiet(&process->backlog, process->watched))
             tick_pool(tracking, process, is_last);
     }
     tracking->last_tick_at = began_at;

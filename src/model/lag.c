@@ -19,18 +19,26 @@ uint64_t lag_from_stretches(struct histogram *lag, const struct stretches *stret
     uint32_t last = bucket_of(longest);
     uint64_t high = 0;
 
+    /* It has a value in every bucket up to the last, so make room for all at once. */
+    tally_add(&lag->buckets, last, 0);
+    tally_add(&lag->buckets, 0, 0);
     for (uint32_t bucket = 1; bucket <= last; bucket++) {
         uint64_t low = high;
         high = MIN(bucket_upper(bucket), longest);
-        uint64_t ending_here = tally_get(&ended->buckets, bucket);
+        uint64_t ending_here =
+            bucket < ended->buckets.first ? 0 : tally_get(&ended->buckets, bucket);
 
         longer -= ending_here;
-        uint64_t time = longer * (high - low) + tally_get(stretches->ended_sums, bucket) -
+        uint64_t time = longer * (high - low) +
+                        (ending_here ? tally_get(stretches->ended_sums, bucket) : 0) -
                         ending_here * low + overlap(stretches->open_at_end, low, high);
         time = saturating_sub(time, overlap(stretches->open_at_start, low, high));
-        /* A new stretch starts from age 0; only one that goes on starts higher. */
-        histogram_add(lag, bucket, time, 0, ended->count ? 0 : stretches->open_at_start, longest);
+        lag->buckets.values[bucket] = time;
+        lag->count += time;
     }
+    /* A new stretch starts from age 0; only one that goes on starts higher. */
+    lag->min = ended->count ? 0 : stretches->open_at_start;
+    lag->max = lag->count ? longest : 0;
 
     uint64_t busy = MIN(lag->count, stretches->window_ns);
     histogram_add(lag, 0, stretches->window_ns - busy, 0, 0, 0);

@@ -48,8 +48,11 @@ static void add_histogram(struct coarse_histogram *coarse, const struct histogra
     coarse->count += fine->count;
     coarse->sum += (double)fine->sum;
     for (size_t i = 0; fine->count && i < bounds->count; i++) {
-        for (uint32_t end = MIN(bucket_of(bounds->values[i]) + 1, fine->buckets.end); bucket < end;
-             bucket++)
+        if (bounds->values[i] < fine->min)
+            continue;
+        uint32_t end =
+            at_most == fine->count ? 0 : MIN(bucket_of(bounds->values[i]) + 1, fine->buckets.end);
+        for (; bucket < end; bucket++)
             at_most += fine->buckets.values[bucket - fine->buckets.first];
         coarse->at_most[i] += at_most;
     }
