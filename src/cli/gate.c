@@ -218,6 +218,14 @@ static void runs_clear(struct runs *runs)
         digest_clear(&runs->list[--runs->count]);
 }
 
+static bool is_among(const glob_t *files, const char *path)
+{
+    for (size_t i = 0; i < files->gl_pathc; i++)
+        if (is_same_file(files->gl_pathv[i], path))
+            return true;
+    return false;
+}
+
 static int run(const struct options *options)
 {
     static const int statuses[] = {[OUTCOME_PASSED] = STATUS_OK,
@@ -238,6 +246,12 @@ static int run(const struct options *options)
 
     if (check_usage(options, &error))
         return complain(STATUS_USAGE, "%s", error.text);
+    for (size_t i = 0; i < ARRAY_SIZE(results); i++)
+        if (is_among(&recordings, results[i].path) ||
+            is_among(&baseline_recordings, results[i].path))
+            return complain(STATUS_USAGE,
+                            "%s is a recording that is being read; write the result elsewhere",
+                            results[i].path);
     for (size_t i = 0; i < ARRAY_SIZE(results); i++)
         if (results[i].path && output_open(&results[i].output, results[i].path, &error))
             return complain(STATUS_USAGE, "%s", error.text);

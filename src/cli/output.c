@@ -73,6 +73,14 @@ int output_open(struct output *output, const char *path, struct error *error)
     return 0;
 }
 
+bool is_same_file(const char *path, const char *other_path)
+{
+    struct stat one, other;
+
+    return path && other_path && !stat(path, &one) && !stat(other_path, &other) &&
+           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
 bool output_wants_color(const struct output *output)
 {
     const char *no_color = getenv("NO_COLOR");

@@ -26,6 +26,9 @@ struct output {
 /* `output` must not move. A file keeps its contents until there is a result to replace them. */
 int output_open(struct output *output, const char *path, struct error *error);
 
+/* Either may be NULL. */
+bool is_same_file(const char *path, const char *other_path);
+
 bool output_wants_color(const struct output *output);
 
 /* Bracket each result. output_end() returns false when no more can be written. */

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "cli/output.h"
 #include "view/printable.h"
 
 #define LONG_ONLY 0x100
@@ -77,14 +77,6 @@ static int print_help(const struct verb *verb, const struct grammar *grammar)
     return STATUS_OK;
 }
 
-static bool would_overwrite_recording(const struct options *options)
-{
-    struct stat from, to;
-
-    return options->recording && options->output && !stat(options->recording, &from) &&
-           !stat(options->output, &to) && from.st_dev == to.st_dev && from.st_ino == to.st_ino;
-}
-
 static int run_with_source(const struct verb *verb, bool needs_source, struct options *options,
                            char **rest)
 {
@@ -100,7 +92,7 @@ static int run_with_source(const struct verb *verb, bool needs_source, struct op
                         verb->starts_no_command ? ", --cgroup PATH or --all" : " or -- COMMAND");
     if (*rest && **rest && !(*rest)[strspn(*rest, "0123456789")])
         return complain(STATUS_USAGE, "to watch process %s, write -p %s", *rest, *rest);
-    if (would_overwrite_recording(options))
+    if (is_same_file(options->recording, options->output))
         return complain(STATUS_USAGE, "%s is the recording; choose another file for -o",
                         options->output);
     options->command = *rest ? rest : NULL;

@@ -151,8 +151,7 @@ static void deliver(struct session *session, bool is_last)
     session->watched_ns += interval.duration_ns;
     session->saw_loop |= interval.loop_count || collector_has_sampled_startup(session->collector);
     /* A run with no loop at all ends in an error instead. */
-    if (interval.loop_count || !is_last || interval.lost ||
-        (session->wants_whole_run && session->saw_loop))
+    if (interval.loop_count || !is_last || interval.lost || session->wants_whole_run)
         session->sink(session->context, &interval);
     interval_clear(&interval);
 }

@@ -149,6 +149,17 @@ uint64_t backlog_weigh_jobs(struct backlog *backlog, const struct job_sites *sit
     return unexplained;
 }
 
+uint64_t backlog_oldest_job_ns(const struct backlog *backlog, const struct watched_process *process,
+                               uint64_t now)
+{
+    uint64_t started_at = process->pool_progress_at;
+
+    for (size_t i = 0; i < backlog->job_count; i++)
+        if (backlog->jobs[i].started_at && !backlog->jobs[i].ended_at)
+            started_at = MIN(started_at, backlog->jobs[i].started_at);
+    return process->jobs_running > 0 ? saturating_sub(now, started_at) : 0;
+}
+
 void backlog_clear(struct backlog *backlog)
 {
     while (backlog->job_count)

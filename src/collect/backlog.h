@@ -53,6 +53,10 @@ void backlog_reported(struct backlog *backlog, const struct stall *stall);
  */
 uint64_t backlog_weigh_jobs(struct backlog *backlog, const struct job_sites *sites, uint64_t now);
 
+/* A lower bound on the age of the oldest job that is running. */
+uint64_t backlog_oldest_job_ns(const struct backlog *backlog, const struct watched_process *process,
+                               uint64_t now);
+
 void backlog_clear(struct backlog *backlog);
 
 #endif

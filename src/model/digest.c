@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 
+/* An interval ends a little after it is due. */
+#define INTERVAL_LATENESS (10 * MILLISECOND)
+
 static uint64_t key_of(const struct loop_stats *loop)
 {
     return (uint64_t)loop->pid << 32 | loop->id;
@@ -14,7 +17,8 @@ void digest_add_interval(void *context, const struct interval *interval)
     uint64_t start = digest->elapsed_ns;
 
     digest->elapsed_ns += interval->duration_ns;
-    if (start + interval->duration_ns / 2 < digest->warmup_ns)
+    /* One that reaches past the warm-up is kept whole, so that nothing after it can be missed. */
+    if (digest->warmup_ns && digest->elapsed_ns <= digest->warmup_ns + INTERVAL_LATENESS)
         return;
     interval_merge(&digest->total, interval);
     for (size_t i = 0; i < interval->loop_count; i++) {

@@ -50,6 +50,7 @@ struct loop_stats {
     struct figure open_ns;
     struct figure startup_ns;
     struct figure js_timers;
+    uint64_t oldest_job_ns;     /* at least this long has some pool job now been running */
     struct figure pool_open_ns; /* for how long jobs have been queued while none has started */
     uint64_t own_busy_ns;       /* these two where `busy` has its own time */
     uint64_t own_open_ns;

@@ -14,9 +14,12 @@ const struct bounds *bounds_of(enum metric metric)
 static struct group_key key_of(const struct loop_stats *loop)
 {
     struct group_key key = {.is_main_thread = loop->tid == loop->pid};
+    /* A process can give itself its command line as a name, as npm does, or a path. */
+    const char *name =
+        memchr(loop->name, '/', strcspn(loop->name, " ")) ? loop->runtime : loop->name;
 
     /* Whatever follows the end of a text must not set two keys apart. */
-    snprintf(key.name, sizeof(key.name), "%s", loop->name);
+    snprintf(key.name, sizeof(key.name), "%.*s", (int)strcspn(name, " "), name);
     snprintf(key.runtime, sizeof(key.runtime), "%s", loop->runtime);
     snprintf(key.workload.unit, sizeof(key.workload.unit), "%s", loop->workload.unit);
     memcpy(key.workload.container, loop->workload.container, sizeof(key.workload.container));

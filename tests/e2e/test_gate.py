@@ -213,3 +213,35 @@ def test_rules_read_as_people_type_them(tmp_path):
 def test_mistakes_are_usage_errors_that_say_what_was_meant(arguments, advice):
     run = loopsnoop("gate", *arguments, "--", "true")
     assert run.returncode == 2 and advice in run.stderr
+
+
+@pytest.mark.needs_symbols
+def test_a_phase_or_a_job_that_never_ends_fails_its_rule(any_node, tmp_path):
+    frozen = "setTimeout(() => { for (;;); }, 50)"
+    rules = limits("phases.timers.max=50ms", "phases.check.max=50ms")
+    assert outcomes(gate("-d", "1s", *rules, "--", any_node, "-e", frozen)) == ["failed", "passed"]
+
+    os.mkfifo(tmp_path / "fifo")
+    stuck = "setTimeout(fs.open, 50, 'fifo', () => {}); setInterval(fs.stat, 5, '/', () => {})"
+    judgement = gate("-d", "1s", "--max=pool.run.max=200ms", "--", any_node, "-e", stuck,
+                     cwd=tmp_path)
+    assert outcomes(judgement) == ["failed"]
+
+
+def test_less_than_is_strict_for_a_count(any_node):
+    script = "setTimeout(() => child_process.execSync('sleep 0.3'), 20)"
+    rules = ["--over", "200ms", *limits("stalls<1", "stalls<=1", "stalls < 2")]
+    assert outcomes(gate(*rules, "--", any_node, "-e", script)) == ["failed", "passed", "passed"]
+
+
+def test_a_command_with_no_loop_can_run_too_long():
+    assert gate("--exits-within", "500ms", "--", "sleep", "60")["outcome"] == "failed"
+
+
+@pytest.mark.parametrize("option", ["-o", "--junit", "--markdown"])
+def test_a_recording_is_never_overwritten(tmp_path, option):
+    (tmp_path / "run.lsr").write_bytes(FORMAT_1.read_bytes())
+    run = loopsnoop("gate", "--max=stalls=0", "-r", "*.lsr", option, "run.lsr", cwd=tmp_path)
+
+    assert run.returncode == 2
+    assert (tmp_path / "run.lsr").read_bytes() == FORMAT_1.read_bytes()

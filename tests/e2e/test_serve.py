@@ -114,12 +114,21 @@ def test_all_is_all_of_its_pid_namespace(spawn, actor):
 
 
 def test_a_hostile_name_stays_one_label(spawn, tmp_path):
-    program = tmp_path / os.fsdecode(b'a"} 1\n\\\xff\x1b')
+    program = tmp_path / os.fsdecode(b'a"}1\n\\\xff\x1b')
     program.symlink_to(CROWD)
     page = Serve(spawn, "-p", spawn(program, 1, 1, 10).pid).until(lambda page: page.total("loops"))
 
-    assert page.select("loops")[0][0]["process"] == r'a\"} 1\\x0a\\\\xff\\x1b'
+    assert page.select("loops")[0][0]["process"] == r'a\"}1\\x0a\\\\xff\\x1b'
     assert promtool_complaints(page) == (0, "")
+
+
+def test_a_title_gives_away_no_arguments_or_paths(spawn, any_node):
+    for title, label in [("job --pw=x", "job"), ("/srv/a.js", "node")]:
+        target = spawn(any_node, f"--title={title}", "-e", "setInterval(console.log, 50, 'up')")
+        target.stdout.expect("up")
+        serve = Serve(spawn, "-p", target.pid)
+        page = serve.until(lambda page: page.total("loops"))
+        assert page.total("loops", process=label) == 1
 
 
 def test_past_its_limit_it_counts_the_loops_that_it_does_not_watch(spawn, cgroup):

@@ -310,3 +310,16 @@ def test_crowd_fits_a_screen(idle):
     assert f"300 connections accepted on {address}" in text
     assert len(text.splitlines()) <= 24
     assert len(held_by(program.pid)) == 20_601
+
+
+def test_a_cluster_workers_server_is_not_a_timer(spawn, node, tmp_path):
+    (tmp_path / "app.js").write_text("""
+    const cluster = require('node:cluster');
+    if (cluster.isPrimary) cluster.fork();
+    else require('node:net').createServer().listen(0, '127.0.0.1', () => console.log(process.pid));
+    """)
+    worker = int(spawn(node, tmp_path / "app.js").stdout.line())
+    wait_asleep(worker)
+    kinds = [holder["kind"] for holder in held_by(worker)]
+
+    assert "server" in kinds and "timer" not in kinds

@@ -114,17 +114,56 @@ static struct reading of_figure(struct figure figure)
     return (struct reading){(double)figure.value, figure.unknown};
 }
 
+/*
+ * The time that the open stretch has spent in a phase, by its stacks. It is unknown if a long one
+ * has time that they place in none.
+ */
+static struct figure unended_phase(const struct digest *digest, const struct loop_stats *loop,
+                                   enum metric phase, bool own_time, uint64_t stall_threshold)
+{
+    unsigned phases = loop->metrics[phase].includes | 1U << phase;
+    uint64_t unplaced = loop->open_ns.value;
+    struct figure unended = {0};
+
+    for (const struct stall *stall = digest->stalls; stall < digest->stalls + digest->stall_count;
+         stall++) {
+        if (!stall->ongoing || stall->kind != STALL_LOOP || stall->loop.tid != loop->tid)
+            continue;
+        for (size_t i = 0; i < stall->stacks.count; i++) {
+            const struct sample *sample = stall->stacks.samples[i];
+            bool is_left_out =
+                own_time && (sample->use == USE_RUNQUEUE || sample->use == USE_THROTTLED);
+            if (sample->phase >= 0 || is_left_out)
+                unplaced = saturating_sub(unplaced, sample->ns);
+            if (sample->phase >= 0 && phases & 1U << sample->phase && !is_left_out)
+                unended.value += sample->ns;
+        }
+    }
+    if (unplaced > MAX(stall_threshold, loop->open_ns.value / 2))
+        unended.unknown = "it was still stalled at the end, in a phase that is not known";
+    return unended;
+}
+
+/* A loop or a pool that froze must not pass because its longest wait never ended. */
+static struct figure unended_time(const struct measure *measure, const struct digest *digest,
+                                  const struct loop_stats *loop, bool own_time,
+                                  uint64_t stall_threshold)
+{
+    if ((int)measure->metric < PHASE_COUNT)
+        return unended_phase(digest, loop, measure->metric, own_time, stall_threshold);
+    if (measure->metric == METRIC_BUSY)
+        return (struct figure){.value = own_time ? loop->own_open_ns : loop->open_ns.value};
+    if (measure->metric == METRIC_POOL_RUN)
+        return (struct figure){.value = loop->oldest_job_ns};
+    return (struct figure){.value =
+                               measure->metric == METRIC_POOL_WAIT ? loop->pool_open_ns.value : 0};
+}
+
 static double read_histogram(const struct measure *measure, const struct loop_stats *loop,
-                             bool own_time, uint64_t stall_threshold)
+                             uint64_t unended, bool own_time, uint64_t stall_threshold)
 {
     const struct distribution *distribution = &loop->metrics[measure->metric];
     const struct histogram *histogram = own_time ? &distribution->own : &distribution->histogram;
-    uint64_t open = own_time ? loop->own_open_ns : loop->open_ns.value;
-    /* A loop or a pool that froze must not pass because its longest wait never ended. */
-    uint64_t unended = measure->metric == METRIC_BUSY ? open : 0;
-
-    if (measure->metric == METRIC_POOL_WAIT)
-        unended = loop->pool_open_ns.value;
 
     switch (measure->kind) {
     case MEASURE_QUANTILE:
@@ -137,12 +176,12 @@ static double read_histogram(const struct measure *measure, const struct loop_st
     case MEASURE_STALLS:
         return (double)(histogram_count_above(histogram, stall_threshold)
                             ?: histogram->max > stall_threshold) +
-               (open > stall_threshold);
+               (unended > stall_threshold);
     case MEASURE_UTILIZATION:
         return loop_stats_share(loop, own_time ? &(struct figure){.value = loop->own_busy_ns}
                                                : &loop->busy_ns);
     case MEASURE_OPEN:
-        return (double)open;
+        return (double)unended;
     default:
         return (double)histogram->count;
     }
@@ -186,7 +225,9 @@ struct reading measure_read(const struct measure *measure, const struct digest *
         return (struct reading){loop_stats_share(loop, &loop->probed_ns), loop->probed_ns.unknown};
     default:
         own_time &= metric_has_own_time(measure->metric);
-        return (struct reading){read_histogram(measure, loop, own_time, stall_threshold),
-                                blind_spot(measure, loop, own_time)};
+        struct figure unended = unended_time(measure, digest, loop, own_time, stall_threshold);
+        return (struct reading){
+            read_histogram(measure, loop, unended.value, own_time, stall_threshold),
+            blind_spot(measure, loop, own_time) ?: unended.unknown};
     }
 }

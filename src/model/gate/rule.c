@@ -55,8 +55,14 @@ static int parse_rule(char *text, struct rule *rule, struct error *error)
     if (!*limit || *limit == '>')
         return fail(error, "'%s' is not a rule; give the most that may pass, as in lag.p99=20ms",
                     name);
+    const char *less = memchr(sign, '<', limit - sign);
+    bool is_strict = less && !memchr(sign, '=', limit - sign);
     *sign = '\0';
-    return measure_named(name, &rule->measure, error) ?: parse_limit(limit, rule, error);
+    if (measure_named(name, &rule->measure, error) || parse_limit(limit, rule, error))
+        return -1;
+    if (is_strict && rule->measure.unit == UNIT_COUNT && --rule->limit < 0)
+        return fail(error, "no count is below 0; write %s=0", name);
+    return 0;
 }
 
 int rules_add(struct rules *rules, const char *text, struct error *error)

@@ -161,6 +161,7 @@ static const struct field loop_fields[] = {
     PLAIN(ended, flag),
     PLAIN(open_is_lower_bound, flag),
     PLAIN(observed_ns, amount),
+    PLAIN(oldest_job_ns, amount),
     PLAIN(iterations, amount),
     PLAIN(own_busy_ns, amount),
     PLAIN(own_open_ns, amount),

@@ -52,6 +52,15 @@ static bool add_timer(struct survey *survey, struct v8 *v8, v8_value timer, uint
     if (read_milliseconds(v8, timer, "_idleTimeout", &holder->delay_ns) && epoch_ns &&
         read_milliseconds(v8, timer, "_idleStart", &start_ns))
         survey_set_due(survey, holder, MIN(epoch_ns + start_ns, survey->now_ns) + holder->delay_ns);
+    /* A cluster worker's server has no socket. Node holds the loop for it with such a timer. */
+    if (holder->repeats && holder->delay_ns == INT32_MAX * MILLISECOND &&
+        !(holder->callback_count && holder->callbacks[0].frame.file &&
+          frame_is_users(&holder->callbacks[0].frame))) {
+        holder->kind = HOLDER_SERVER;
+        holder->state = "getting its connections from the cluster's primary";
+        holder->repeats = holder->has_due = false;
+        holder->delay_ns = holder->callback_count = 0;
+    }
     return holder->standing == STANDING_HOLDS;
 }
 
