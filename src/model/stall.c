@@ -58,7 +58,8 @@ struct suspect {
 };
 
 /* Adds up the time by function or, within one function, by line. */
-static struct suspect prime_suspect(const struct stall *stall, const struct frame *function)
+static struct suspect prime_suspect(const struct stall *stall, const struct frame *function,
+                                    bool only_users)
 {
     struct suspect *suspects = allocate(stall->stacks.count, sizeof(*suspects));
     struct suspect worst = {.culprit.sample =
@@ -71,6 +72,7 @@ static struct suspect prime_suspect(const struct stall *stall, const struct fram
         const struct frame *frame = blamed_frame(sample);
         struct suspect *suspect = suspects;
         if (!frame || sample->use == USE_RUNQUEUE || sample->use == USE_THROTTLED ||
+            (only_users && !frame_is_users(frame)) ||
             (function && !is_same_function(frame, function)))
             continue;
         while (suspect < suspects + count &&
@@ -88,12 +90,17 @@ static struct suspect prime_suspect(const struct stall *stall, const struct fram
 
 struct culprit stall_culprit(const struct stall *stall)
 {
-    struct suspect function = prime_suspect(stall, NULL);
+    struct suspect function = prime_suspect(stall, NULL, false);
+    struct suspect users = prime_suspect(stall, NULL, true);
 
+    /* The runtime's time between callbacks, as in a flood of microtasks, is spent on their behalf.
+     */
+    if (users.ns && users.ns >= function.ns / 4)
+        function = users;
     /* Next to the jobs that were not seen, those that were may be the victims. */
     if (stall->kind == STALL_POOL && function.ns < stall->stacks.ns / 5)
         return (struct culprit){0};
-    return prime_suspect(stall, &function.culprit.frame).culprit;
+    return prime_suspect(stall, &function.culprit.frame, false).culprit;
 }
 
 void ranking_add(struct ranking *ranking, const struct stall *stall)

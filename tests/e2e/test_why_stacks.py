@@ -10,6 +10,7 @@ from explaining import (
     FUTEX, PAUSE, PROGRAMS, compile_c, has, line_of, main_loop, names, start, wait_asleep,
     wait_child_asleep, wait_computed,
 )
+from harness import wait_until
 
 # Each compiler is used alone, and at once, so that it is certain to have been.
 TIERS = {
@@ -126,9 +127,9 @@ def test_through_a_signal_handler(spawn, tmp_path):
 
 def test_through_the_vdso(spawn, tmp_path):
     pid = start(spawn, tmp_path, compile_c(tmp_path / "stuck", "stuck.c"), "clock").pid
-    stack = busy_stack(pid)
+    # Some of the time goes to libc's wrapper.
+    stack = wait_until(lambda: (seen := busy_stack(pid))[0]["file"] == "[vdso]" and seen)
 
-    assert stack[0]["file"] == "[vdso]"
     assert [function for function, _ in own_frames(stack)] == ["watch_the_clock", "main"]
 
 
