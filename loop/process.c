@@ -72,14 +72,18 @@ static int start_child(pid_t *pid, const struct loop_spawn_options *options)
 
 static void process_close(struct loop_handle *handle)
 {
-    loop__io_close(handle->loop, &container_of(handle, struct loop_process, handle)->io);
+    struct loop_io *io = &container_of(handle, struct loop_process, handle)->io;
+
+    list_remove(&io->pending_link);
+    loop__io_close(handle->loop, io);
 }
 
 static void process_ready(struct loop_io *io, int events)
 {
     struct loop_process *process = container_of(io, struct loop_process, io);
     int status = 0;
-    int result = events < 0 ? events : RETRY(waitpid(process->pid, &status, WNOHANG));
+    int failure = io->fd < 0 ? -ECHILD : events;
+    int result = failure < 0 ? failure : RETRY(waitpid(process->pid, &status, WNOHANG));
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 
     /* A debugger that traces the child hears of its end before we may. */
@@ -90,6 +94,12 @@ static void process_ready(struct loop_io *io, int events)
     if (process->on_exit)
         CALL(process->handle.loop, process->on_exit, process,
              result < 0 ? result : WEXITSTATUS(status), signal);
+}
+
+/* If SIGCHLD is ignored, or its handler reaps every child, a quick one can be gone already. */
+static bool is_reaped(pid_t pid)
+{
+    return RETRY(waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT)) == -ECHILD;
 }
 
 int loop_process_spawn(struct loop *loop, struct loop_process *process,
@@ -107,22 +117,25 @@ int loop_process_spawn(struct loop *loop, struct loop_process *process,
 
     loop__io_init(&process->io, process_ready);
     error = loop__io_own(loop, &process->io, or_errno(syscall(SYS_pidfd_open, process->pid, 0)));
-    if (error) {
-        /* No one would ever hear of this child. ESRCH: it is gone, as SIGCHLD is ignored. */
-        if (error != -ESRCH && kill(process->pid, SIGKILL) == 0)
+    if (error && !is_reaped(process->pid)) {
+        /* No one would ever hear of this child. */
+        if (kill(process->pid, SIGKILL) == 0)
             RETRY(waitpid(process->pid, NULL, 0));
         return error;
     }
     process->on_exit = options->on_exit;
     loop__handle_init(loop, &process->handle, LOOP_PROCESS, &ops, CALL_SITE);
-    loop__io_start(loop, &process->io, POLLIN);
+    if (error)
+        loop__io_defer(loop, &process->io);
+    else
+        loop__io_start(loop, &process->io, POLLIN);
     loop__handle_start(&process->handle);
     return 0;
 }
 
 int loop_process_kill(struct loop_process *process, int signal)
 {
-    if (!is_active(&process->handle))
+    if (!is_active(&process->handle) || process->io.fd < 0)
         return -ESRCH;
     return or_errno(syscall(SYS_pidfd_send_signal, process->io.fd, signal, NULL, 0));
 }

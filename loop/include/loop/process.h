@@ -40,7 +40,9 @@ void loop_signal_stop(struct loop_signal *signal);
  * other children stay yours. If you close it earlier, the child runs on and is yours to reap.
  */
 
-/* `signal` is the one that killed the child, or 0. -ECHILD as the code means that others reaped it.
+/*
+ * `signal` is the one that killed the child, or 0. -ECHILD as the code means that others reaped it,
+ * as the kernel does while SIGCHLD is ignored.
  */
 struct loop_process;
 typedef void (*loop_exit_cb)(struct loop_process *process, int exit_code, int signal);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Watches and breaks libloop's calls to libc, through the linker's --wrap. */
 #include <poll.h>
+#include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
@@ -12,6 +13,7 @@ unsigned long epoll_ctl_calls;
 int epoll_ctl_error;
 bool threads_fail;
 void (*before_wait)(const void *epoll_events, int timeout_ms);
+void (*after_spawn)(pid_t child);
 void (*on_journal_probe)(void);
 
 #define WRAP(type, name, ...)                                                                      \
@@ -83,6 +85,16 @@ WRAP(int, poll, struct pollfd *set, nfds_t size, int timeout_ms)
     if (is_main_thread() && before_wait)
         before_wait(NULL, timeout_ms);
     return __real_poll(set, size, timeout_ms);
+}
+
+WRAP(int, posix_spawnp, pid_t *child, const char *file, const posix_spawn_file_actions_t *actions,
+     const posix_spawnattr_t *attributes, char *const *arguments, char *const *environment)
+{
+    int error = __real_posix_spawnp(child, file, actions, attributes, arguments, environment);
+
+    if (!error && after_spawn)
+        after_spawn(*child);
+    return error;
 }
 
 WRAP(void, loop__probe_journal, const void *record)

@@ -49,6 +49,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     before_wait = NULL;
+    after_spawn = NULL;
     limit_descriptors(-1);
     OK(chdir("/"));
     OK(nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS));

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Signals and child processes. */
 #include <sys/time.h>
+#include <sys/wait.h>
 
 #include "support.h"
 
@@ -105,6 +106,42 @@ TEST(a_child_can_be_killed_by_a_signal_that_its_parent_ignores)
     OK(loop_process_kill(&child, SIGTERM));
     RUN();
     assert_notes("exit:0/15");
+}
+
+static void await_automatic_reaping(pid_t pid)
+{
+    assert_int_equal(waitpid(pid, NULL, 0), -1);
+    while (kill(pid, 0) == 0)
+        sched_yield();
+}
+
+static int spawn_child_that_vanishes(void)
+{
+    int error;
+
+    after_spawn = await_automatic_reaping;
+    signal(SIGCHLD, SIG_IGN);
+    error = spawn_shell(": > made", (struct loop_spawn_options){0});
+    signal(SIGCHLD, SIG_DFL);
+    return error;
+}
+
+TEST(a_child_that_is_gone_at_once_has_still_run_and_ended)
+{
+    OK(spawn_child_that_vanishes());
+    OK(access("made", F_OK));
+    assert_notes("");
+    assert_int_equal(loop_process_kill(&child, SIGTERM), -ESRCH);
+    RUN();
+    assert_notes("exit:-10/0"); /* ECHILD */
+}
+
+TEST(closing_the_handle_of_such_a_child_drops_its_callback)
+{
+    OK(spawn_child_that_vanishes());
+    loop_handle_close(&child.handle, NULL);
+    RUN();
+    assert_notes("");
 }
 
 TEST(a_child_that_cannot_start_is_an_error_and_no_handle)

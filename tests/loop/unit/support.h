@@ -98,6 +98,7 @@ extern bool threads_fail;
 
 /* Called before each wait of the backend, with the events array if there is one. */
 extern void (*before_wait)(const void *epoll_events, int timeout_ms);
+extern void (*after_spawn)(pid_t child);
 extern void (*on_journal_probe)(void);
 extern unsigned long epoll_ctl_calls;
 
