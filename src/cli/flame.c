@@ -115,12 +115,13 @@ static int run(const struct options *given)
         result.lost = totals.lost;
         profile_sort_heaviest_first(&profile);
         format->write(output_begin(&output), &result);
-        if (output_end(&output) && !profile.count)
+        bool is_written = output_end(&output);
+        if (is_written && !profile.count)
             complain(status,
                      "the profile is empty, because %s in these %s; watch while it has more to do",
                      stalls_only ? "nothing stalled" : "the loops were idle",
                      format_duration(totals.watched_ns).text);
-        else if (!options.output && output.path)
+        else if (is_written && !options.output && output.path)
             complain(status, "the graph is in %s", output.path);
     }
     profile_clear(&profile);

@@ -20,11 +20,12 @@
 static size_t write_some(struct output *output, const char *bytes, size_t size)
 {
     struct pollfd room = {.fd = output->fd, .events = POLLOUT};
+    /* That a pipe has room promises no more than this. */
+    size_t most = output->is_file ? size : PIPE_BUF;
     size_t done = 0;
 
     while (done < size && !output->failure && poll(&room, 1, output->never_waits ? 0 : -1) > 0) {
-        /* That there is room promises no more than this. */
-        ssize_t written = write(output->fd, bytes + done, MIN(size - done, PIPE_BUF));
+        ssize_t written = write(output->fd, bytes + done, MIN(size - done, most));
         if (written < 0 && errno != EAGAIN && errno != EINTR)
             output->failure = errno;
         done += MAX(written, 0);
@@ -34,19 +35,37 @@ static size_t write_some(struct output *output, const char *bytes, size_t size)
 
 void output_drain(struct output *output)
 {
-    size_t done = write_some(output, output->queue, output->queued);
+    size_t done = output->has_old_contents ? 0 : write_some(output, output->queue, output->queued);
 
     output->queued -= done;
     if (done)
         memmove(output->queue, output->queue + done, output->queued);
 }
 
+/*
+ * Gives up a file's old contents, if there is room for the queue. Renaming another file over it
+ * would lose its links and permissions, and cannot be done to a file that is a mount.
+ */
+static void replace_old_contents(struct output *output)
+{
+    off_t size = (off_t)output->queued;
+
+    if (!output->has_old_contents || output->failure)
+        return;
+    if ((size && fallocate(output->fd, FALLOC_FL_KEEP_SIZE, 0, size) && errno != EOPNOTSUPP) ||
+        ftruncate(output->fd, size))
+        output->failure = errno;
+    output->has_old_contents = false;
+}
+
 static ssize_t write_or_queue(void *cookie, const char *bytes, size_t size)
 {
     struct output *output = cookie;
 
+    if (output->queued + size > MAX_QUEUED)
+        replace_old_contents(output);
     output_drain(output);
-    size_t done = output->queued ? 0 : write_some(output, bytes, size);
+    size_t done = output->queued || output->has_old_contents ? 0 : write_some(output, bytes, size);
     if (output->queued + size - done > MAX_QUEUED && !output->failure)
         output->failure = ENOBUFS;
     if (done < size && !output->failure) {
@@ -66,10 +85,10 @@ int output_open(struct output *output, const char *path, struct error *error)
     if (output->fd < 0 || fstat(output->fd, &status))
         return fail(error, "cannot write to %s (%m); choose another file for -o",
                     path ?: "standard output");
-    output->file =
-        must(S_ISREG(status.st_mode)
-                 ? fdopen(output->fd, "w")
-                 : fopencookie(output, "w", (cookie_io_functions_t){.write = write_or_queue}));
+    output->is_file = S_ISREG(status.st_mode);
+    output->has_old_contents = output->path && output->is_file && status.st_size;
+    output->file = must(fopencookie(output, "w", (cookie_io_functions_t){.write = write_or_queue}));
+    signals_spare_writes();
     return 0;
 }
 
@@ -92,18 +111,26 @@ bool output_wants_color(const struct output *output)
 
 FILE *output_begin(struct output *output)
 {
-    /* Pipes and devices cannot be truncated, and need not be. */
-    if (output->path && !output->begun && ftruncate(output->fd, 0) && errno != EINVAL)
-        output->failure = errno;
     output->begun = true;
     return output->file;
 }
 
 bool output_end(struct output *output)
 {
-    if ((fflush(output->file) || ferror(output->file)) && !output->failure)
-        output->failure = errno;
+    fflush(output->file);
+    if (output->begun)
+        replace_old_contents(output);
+    output_drain(output);
     return !output->failure;
+}
+
+int output_complain(struct output *output)
+{
+    if (!output->has_complained)
+        complain(STATUS_CANNOT_OBSERVE, "cannot write to %s (%s); send the result elsewhere",
+                 output->path ?: "standard output", strerror(output->failure));
+    output->has_complained = true;
+    return STATUS_CANNOT_OBSERVE;
 }
 
 int output_close(struct output *output, int status)
@@ -112,12 +139,10 @@ int output_close(struct output *output, int status)
     output->never_waits = false;
     if (output->queued)
         signals_release();
-    output_drain(output);
-    if (fclose(output->file) && !output->failure)
+    output_end(output);
+    fclose(output->file);
+    if (close(output->fd) && !output->failure)
         output->failure = errno;
     free(output->queue);
-    if (!output->failure || output->failure == EPIPE)
-        return status;
-    return complain(STATUS_CANNOT_OBSERVE, "cannot write to %s (%s); send the result elsewhere",
-                    output->path ?: "standard output", strerror(output->failure));
+    return output->failure ? output_complain(output) : status;
 }

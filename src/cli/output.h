@@ -11,8 +11,11 @@ struct output {
     FILE *file;
     const char *path; /* or NULL */
     int fd;
+    bool is_file;
     bool begun;
-    int failure; /* errno of the first write that failed */
+    bool has_old_contents; /* until the first result, which waits in the queue, is whole */
+    int failure;           /* errno of the first write that failed */
+    bool has_complained;
 
     /*
      * While probes are attached, a slow reader must not hold us up: they would stay on past their
@@ -23,7 +26,7 @@ struct output {
     size_t queued;
 };
 
-/* `output` must not move. A file keeps its contents until there is a result to replace them. */
+/* `output` must not move. A file keeps its contents until there is a result, and room for it. */
 int output_open(struct output *output, const char *path, struct error *error);
 
 /* Either may be NULL. */
@@ -38,7 +41,10 @@ bool output_end(struct output *output);
 /* Passes on as much of the queue as its reader has room for. */
 void output_drain(struct output *output);
 
-/* Returns `status`, unless output was lost. A reader that has seen enough is no failure. */
+/* Reports the failure, once. Returns the exit status. */
+int output_complain(struct output *output);
+
+/* Returns `status`, unless output was lost. */
 int output_close(struct output *output, int status);
 
 #endif

@@ -14,7 +14,6 @@ int signals_catch(void)
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     sigaddset(&set, SIGCHLD);
-    sigaddset(&set, SIGPIPE);
     /* Under nohup it stays ignored. */
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
         sigaddset(&set, SIGHUP);
@@ -27,9 +26,20 @@ bool signals_ask_to_stop(int signals)
     struct signalfd_siginfo signal;
 
     while (read(signals, &signal, sizeof(signal)) == sizeof(signal))
-        if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE)
+        if (signal.ssi_signo != SIGCHLD)
             return true;
     return false;
+}
+
+void signals_spare_writes(void)
+{
+    sigset_t set;
+
+    /* Blocked, not ignored, so that a command does not inherit it. */
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    sigaddset(&set, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
 void signals_release(void)

@@ -16,6 +16,9 @@ void signals_defer_suspending(bool defer);
 bool signals_ask_to_suspend(void);
 void signals_suspend(void);
 
+/* Makes a write to a closed pipe, or past the limit on file size, fail instead of ending us. */
+void signals_spare_writes(void);
+
 /* Lets SIGINT and SIGTERM end the program again. */
 void signals_release(void);
 

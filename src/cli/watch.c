@@ -191,7 +191,7 @@ static int conclude(const struct session *session, enum ending ending)
     int status = options->command && ending == TARGET_EXITED ? session->launch.status : STATUS_OK;
 
     if (ending == OUTPUT_FAILED)
-        return status;
+        return output_complain(session->output);
     if (!session->saw_loop && options->command)
         return complain(status ?: STATUS_CANNOT_OBSERVE,
                         "%s ran no event loop in %s; give a command that waits on epoll, such as a "
@@ -213,6 +213,30 @@ static int conclude(const struct session *session, enum ending ending)
                  "run from the start, use -- COMMAND",
                  options->pid, watched.text);
     return status;
+}
+
+/* A command is not to pay for our output with its life. It runs on for as long as it would have. */
+static enum ending let_command_finish(struct session *session)
+{
+    uint64_t duration = session->options->duration;
+    uint64_t age = collector_now(session->collector) - collector_started_at(session->collector);
+    uint64_t end = duration ? clock_now(CLOCK_MONOTONIC) + saturating_sub(duration, age) : NEVER;
+
+    collector_close(session->collector);
+    session->collector = NULL;
+    signals_defer_suspending(false);
+    if (!launch_reap(&session->launch))
+        complain(STATUS_OK, "%s runs on unwatched; Ctrl-C ends it", session->options->command[0]);
+    while (!launch_reap(&session->launch)) {
+        uint64_t wait = saturating_sub(end, clock_now(CLOCK_MONOTONIC));
+        if (!wait)
+            return TIME_IS_UP;
+        ppoll(&(struct pollfd){.fd = session->signals, .events = POLLIN}, 1,
+              &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
+        if (signals_ask_to_stop(session->signals))
+            return INTERRUPTED;
+    }
+    return TARGET_EXITED;
 }
 
 static void announce(const struct options *options)
@@ -258,6 +282,8 @@ static int watch_source(const struct options *options, struct output *output, in
         status = conclude(&session, ending);
     }
 
+    if (options->command && ending == OUTPUT_FAILED)
+        ending = let_command_finish(&session);
     if (session.launch.pid && ending != TARGET_EXITED)
         launch_end(&session.launch);
     if (session.collector)

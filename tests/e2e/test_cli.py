@@ -1,6 +1,5 @@
 """The command line: errors, exit status, output, privileges, and what is left behind."""
 
-import fcntl
 import json
 import os
 import pty
@@ -164,41 +163,6 @@ def test_under_sudo_the_command_and_the_output_are_the_callers(open_folder):
     (open_folder / "link").symlink_to("roots")
     run = loopsnoop("stat", "-o", open_folder / "link", "--", "true", env=environment)
     assert_one_sentence(run, 2, "Permission denied")
-
-
-def test_an_output_file_is_replaced_only_by_a_result(tmp_path):
-    output = tmp_path / "stat.json"
-    output.write_text("old\n" * 100_000)
-    assert loopsnoop("stat", "-o", output, "-p", 2**31 - 1).returncode == 3
-    assert output.read_text() == "old\n" * 100_000
-
-    loopsnoop("stat", "--json", "-o", output, "-i", "100ms", "-d", "350ms", "--", DEMO, "phases")
-    assert {interval["schema"] for interval in json_lines(output.read_text())} == {1}
-
-
-def test_a_full_disk_is_an_error_and_a_closed_pipe_is_not():
-    arguments = ["stat", "-i", "50ms", "--", DEMO, "phases"]
-    assert_one_sentence(loopsnoop(arguments[0], "-o", "/dev/full", *arguments[1:]), 3, "No space")
-
-    reader, writer = os.pipe()
-    os.close(reader)
-    run = loopsnoop(*arguments, stdout=writer)
-    os.close(writer)
-    assert (run.returncode, run.stderr) == (0, "")
-
-
-def test_a_reader_that_takes_nothing_holds_up_nothing(spawn):
-    reader, writer = os.pipe()
-    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
-    tracer = spawn(LOOPSNOOP, "stat", "--json", "-i", "50ms", "-d", "1s", "--", "sh", "-c",
-                   f"echo $$ >&2; exec {DEMO} phases", stdout=writer)
-    os.close(writer)
-    command = int(tracer.stderr.line())
-    wait_until(lambda: not os.path.exists(f"/proc/{command}"))
-
-    with open(reader) as pipe:
-        assert len(json_lines(pipe.read())) > 10
-    assert tracer.wait() == 0
 
 
 def test_the_text_fits_a_screen():

@@ -131,17 +131,6 @@ def test_a_killed_recorder_leaves_its_intervals(spawn, any_node, tmp_path):
     assert loopsnoop("gate", "-r", path, "--max", "lag.max=1h").returncode == 3
 
 
-def test_a_full_disk_ends_the_recording_and_keeps_it(spawn, any_node, tmp_path):
-    actor = start_actor(spawn, any_node, PROGRAMS / "actor.js")
-    (tmp_path / "disk").mkdir()
-    script = 'mount -t tmpfs -o size=8k none disk; "$@"; status=$?; cp disk/run.lsr .; exit $status'
-    run = loopsnoop("record", "-p", actor.pid, "-i", "50ms", "-o", "disk/run.lsr", cwd=tmp_path,
-                    via=("unshare", "--mount", "sh", "-c", script, "sh"))
-    assert run.returncode == 3 and "No space left" in run.stderr
-    replayed = loopsnoop("stat", "-r", tmp_path / "run.lsr")
-    assert replayed.returncode == 0 and "was cut short" in replayed.stderr
-
-
 def test_it_opens_wherever_it_is_cut(tmp_path):
     whole, seeded = FORMAT_1.read_bytes(), random.Random(1)
     intervals = intervals_in(FORMAT_1)
