@@ -17,6 +17,13 @@ for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(variable, None)
 
 
+def pytest_addoption(parser):
+    group = parser.getgroup("endurance")
+    group.addoption("--kills", type=int, default=24, help="how many collectors to kill")
+    group.addoption("--attaches", type=int, default=8, help="how often to attach and detach")
+    group.addoption("--soak-minutes", type=float, default=30, help="how long to run serve")
+
+
 def has_stripped_libuv(node):
     """Debian's and Ubuntu's own Node has, so loopsnoop can show no phases there."""
     libraries = subprocess.run(["ldd", node], capture_output=True, text=True).stdout.split()
@@ -41,6 +48,12 @@ def node(request):
 def any_node(request):
     """One Node binary, for tests that do not depend on its version."""
     return checked_node(request, NODES[0])
+
+
+@pytest.fixture
+def own_node(any_node, tmp_path):
+    """A copy, for tests that look for breakpoints: another tracer may have some in the original."""
+    return shutil.copy(any_node, tmp_path)
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """Helpers for tests that watch a program while it does what it is told."""
 
 import json
+import os
+import signal
 import socket
 from pathlib import Path
 
@@ -36,6 +38,11 @@ def start_redis(spawn, folder):
 
 def process_state(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def stop(pid):
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: process_state(pid) == "T")
 
 
 def connect(path):

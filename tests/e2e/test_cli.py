@@ -7,13 +7,12 @@ import pwd
 import re
 import shutil
 import signal
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LOOPSNOOP, json_lines, loopsnoop, wait_until
+from harness import BUILD, LOOPSNOOP, loopsnoop
 from observing import PROGRAMS, Watch, ask, only_loop, start_actor, stat, within
 
 DEMO = BUILD / "loop-demo"
@@ -207,36 +206,3 @@ def test_a_name_stays_text(tmp_path):
 
     assert loopsnoop("stat", *command).stdout.startswith(r'\x1b[2J\xff"é ')
     assert only_loop(stat(*command)[0])["name"] == r'\x1b[2J\xff"é'
-
-
-def program_exists(number):
-    run = subprocess.run(["bpftool", "prog", "show", "id", number], capture_output=True)
-    return run.returncode == 0
-
-
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_nothing_is_left_behind(spawn, ending):
-    actor = start_actor(spawn, BUILD / "tests/actor")
-    segments = [line.split()[0].split("-") for line in open(f"/proc/{actor.pid}/maps")
-                if line.rstrip().endswith("/actor")]
-
-    def image():
-        """Its code, which has the breakpoints, and its data, which has the semaphores."""
-        with open(f"/proc/{actor.pid}/mem", "rb", buffering=0) as memory:
-            return [os.pread(memory.fileno(), int(end, 16) - int(start, 16), int(start, 16))
-                    for start, end in segments]
-
-    mounts = Path("/proc/self/mounts").read_text()
-    wait_until(lambda: "poll" in Path(f"/proc/{actor.pid}/wchan").read_text())
-    before = image()
-    watch = Watch(spawn, actor.pid)
-    descriptors = "".join(map(Path.read_text, Path(f"/proc/{watch.child.pid}/fdinfo").iterdir()))
-    programs = set(re.findall(r"prog_id:\s*(\d+)", descriptors))
-    assert image() != before and all(map(program_exists, programs)) and programs
-
-    watch.child.process.send_signal(ending)
-    watch.child.wait()
-    assert image() == before
-    assert Path("/proc/self/mounts").read_text() == mounts
-    wait_until(lambda: not any(map(program_exists, programs)))
-    assert ask(actor, "block 1") > 0

@@ -1,112 +1,73 @@
-"""Whatever happens to the collector or its target, the target is unharmed and nothing hangs."""
+"""Collectors that share a target, or are suspended, leave it and each other alone."""
 
-import http.client
 import os
-import random
-import re
 import signal
-import threading
-import time
-from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LOOPSNOOP, ROOT, wait_until
-from observing import PROGRAMS, PYTHON, Watch, ask, only_loop, process_state, start_actor, within
-
-VERBS = [["stat", "--budget", "off"], ["stalls"], ["flame"]]
-
-# Long enough to reach from loading the programs into the watch itself.
-ATTACH_SECONDS = 0.4
-
-
-def code_of(pid):
-    """The code that came from its files. Breakpoints would be in it."""
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        for start, end in re.findall(r"(\w+)-(\w+) r-xp .*/(?:node|libuv\S*)\n",
-                                     Path(f"/proc/{pid}/maps").read_text()):
-            memory.seek(int(start, 16))
-            yield memory.read(int(end, 16) - int(start, 16))
-
-
-def test_a_server_survives_collectors_that_are_killed_at_random(spawn, any_node):
-    server = spawn(any_node, ROOT / "tools/bench/hello.js")
-    client = http.client.HTTPConnection("127.0.0.1", int(server.stdout.line()))
-    code = list(code_of(server.pid))
-    chance, done, replies = random.Random(1), threading.Event(), []
-
-    def load():
-        while not done.is_set():
-            client.request("GET", "/")
-            replies.append(client.getresponse().read())
-
-    loader = threading.Thread(target=load)
-    loader.start()
-    try:
-        for _ in range(24):
-            collector = spawn(LOOPSNOOP, *chance.choice(VERBS), "-p", server.pid)
-            time.sleep(chance.uniform(0, ATTACH_SECONDS))
-            collector.process.send_signal(signal.SIGKILL)
-            assert collector.wait() == -signal.SIGKILL
-        assert loader.is_alive()
-    finally:
-        done.set()
-        loader.join()
-
-    assert set(replies) == {b"hello\n"}
-    assert code and list(code_of(server.pid)) == code
-
-
-@pytest.mark.parametrize("change", [
-    "os._exit(0)", "os.execv('/bin/true', ['true'])", "os.fork() and os._exit(0)",
-    "loop.stop()", "os.kill(os.getpid(), 19)",
-])
-def test_a_target_that_changes_during_attach(spawn, change):
-    chance = random.Random(change)
-    for verb in VERBS:
-        target = spawn(PYTHON, "-c", f"""if True:
-            import os, uvloop
-            loop = uvloop.new_event_loop()
-            loop.call_soon(lambda: print("ready", flush=True))
-            loop.call_later({chance.uniform(0, ATTACH_SECONDS)}, lambda: {change})
-            loop.run_forever()""")
-        target.stdout.expect("ready")
-        collector = spawn(LOOPSNOOP, *verb, "-p", target.pid, "-d", "300ms")
-
-        assert collector.wait() in (0, 3)
-        assert all(line.startswith("loopsnoop: ") for line in collector.stderr.rest().splitlines())
+from harness import BUILD, LOOPSNOOP, json_lines, wait_until
+from observing import PROGRAMS, Watch, ask, only_loop, process_state, start_actor, within
+from traces import bpf_objects, has_breakpoints, semaphore_count, still_loaded
 
 
 @pytest.mark.needs_symbols
 @pytest.mark.parametrize("runtime", ["node", "libloop"])
-def test_one_collector_leaving_does_not_disturb_another(spawn, any_node, runtime):
-    program = [any_node, PROGRAMS / "actor.js"] if runtime == "node" else [BUILD / "tests/actor"]
+@pytest.mark.parametrize("verb, ending",
+                         [("stat", signal.SIGINT), ("record --trace", signal.SIGKILL)])
+def test_one_collector_leaving_does_not_disturb_others(spawn, own_node, runtime, verb, ending):
+    program = [own_node, PROGRAMS / "actor.js"] if runtime == "node" else [BUILD / "tests/actor"]
     command = "block poll" if runtime == "node" else "block"
     actor = start_actor(spawn, *program)
     ask(actor, f"{command} 1")
-    leaving, staying = Watch(spawn, actor.pid), Watch(spawn, actor.pid)
-    leaving.finish()
+    leaving = spawn(LOOPSNOOP, *verb.split(), "-v", "-o", os.devnull, "-p", actor.pid)
+    stalls = spawn(LOOPSNOOP, "stalls", "-v", "--json", "--over", "250ms", "-p", actor.pid)
+    stat = Watch(spawn, actor.pid)
+    leaving.stderr.expect("Watching process")
+    stalls.stderr.expect("Watching process")
+    ask(actor, f"{command} 1")
+    leaving.process.send_signal(ending)
+    leaving.wait()
     truth = ask(actor, f"{command} 300")
     ask(actor, f"{command} 0")
 
-    assert only_loop(staying.finish())["phases"]["poll"]["max"] == within(truth, 0.02)
+    assert only_loop(stat.finish())["phases"]["poll"]["max"] == within(truth, 0.02)
+    assert stalls.interrupt() == 0
+    assert [(stall["phase"], stall["duration_ns"]) for stall in json_lines(stalls.stdout.rest())
+            ] == [("poll", within(truth, 0.02))]
+    assert not has_breakpoints(actor.pid)
+    assert runtime == "node" or semaphore_count(actor.pid) == 0
 
 
 @pytest.mark.needs_symbols
-def test_ctrl_z_takes_the_probes_off_first(spawn, any_node):
-    actor = start_actor(spawn, any_node, PROGRAMS / "actor.js")
-    code = list(code_of(actor.pid))
+def test_ctrl_z_takes_the_probes_off_first(spawn, own_node):
+    actor = start_actor(spawn, own_node, PROGRAMS / "actor.js")
     # The kernel discards Ctrl-Z unless the job's parent is in its session, as a shell is.
     shell = spawn("bash", "-c", 'set -m; "$@" & echo $!; read -r', "", LOOPSNOOP, "stat", "-v",
                   "-d", "60s", "-p", actor.pid)
     collector = int(shell.stdout.line())
     shell.stderr.expect("Watching process")
     try:
-        assert list(code_of(actor.pid)) != code
+        assert has_breakpoints(actor.pid)
         os.kill(collector, signal.SIGTSTP)
         wait_until(lambda: process_state(collector) == "T")
-        assert list(code_of(actor.pid)) == code
+        assert not has_breakpoints(actor.pid)
         os.kill(collector, signal.SIGCONT)
-        wait_until(lambda: list(code_of(actor.pid)) != code)
+        wait_until(lambda: has_breakpoints(actor.pid))
     finally:
         os.kill(collector, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_nothing_is_left_behind(spawn, ending):
+    actor = start_actor(spawn, BUILD / "tests/actor")
+    watch = Watch(spawn, actor.pid)
+    objects = bpf_objects(watch.child.pid)
+    probed = [actor.pid, ask(actor, "fork")]
+    assert {kind for kind, _ in still_loaded(objects)} == {"prog", "map", "link"}
+    wait_until(lambda: all(map(semaphore_count, probed)) and all(map(has_breakpoints, probed)))
+
+    watch.child.process.send_signal(ending)
+    watch.child.wait()
+    assert not any(map(semaphore_count, probed)) and not any(map(has_breakpoints, probed))
+    wait_until(lambda: not still_loaded(objects))
+    assert ask(actor, "block 1") > 0

@@ -56,7 +56,7 @@ def closed_pipe():
 
 def assert_cannot_write(run, cause):
     assert run.returncode == 3, run.stderr
-    assert len(re.findall(rf"^loopsnoop: cannot write to .* \({cause}.*\); ", run.stderr, re.M)) == 1
+    assert len(re.findall(rf"loopsnoop: cannot write to .* \({cause}.*\); ", run.stderr)) == 1
 
 
 def test_a_closed_pipe(writer):

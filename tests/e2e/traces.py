@@ -35,8 +35,8 @@ def read_memory(pid, address, size):
 
 
 def file_mappings(pid):
-    for start, end, mode, offset, path in re.findall(
-            r"^(\w+)-(\w+) (\S+) (\w+) \S+ \d+ +(/.*)$", Path(f"/proc/{pid}/maps").read_text(), re.M):
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    for start, end, mode, offset, path in re.findall(r"(\w+)-(\w+) (\S+) (\w+) .*? (/.*)", maps):
         yield int(start, 16), int(end, 16) - int(start, 16), mode, int(offset, 16), path
 
 

@@ -2,6 +2,7 @@
 /* A libloop program that obeys each line of its input, and answers with what its clock saw. */
 #include <inttypes.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +79,24 @@ static void on_job_done(struct loop_work *job, int status)
         say(mark);
 }
 
+static void on_tick(struct loop_timer *timer)
+{
+}
+
+/* The child inherits any breakpoints and semaphores, and runs into them on a loop of its own. */
+static pid_t fork_a_loop(void)
+{
+    struct loop own;
+    struct loop_timer ticker;
+
+    signal(SIGCHLD, SIG_IGN);
+    pid_t pid = fork();
+    if (pid)
+        return pid;
+    _exit(loop_init(&own) || loop_timer_init(&own, &ticker) ||
+          loop_timer_start(&ticker, on_tick, 20, 20) || loop_run(&own, LOOP_RUN_DEFAULT));
+}
+
 static void obey(const char *command)
 {
     pthread_t sender;
@@ -87,6 +106,8 @@ static void obey(const char *command)
     } else if (!strcmp(command, "freeze")) {
         puts("\"frozen\"");
         pause();
+    } else if (!strcmp(command, "fork")) {
+        say(fork_a_loop());
     } else if (!strcmp(command, "late")) {
         loop_timer_start(timers, on_late_timer, 0, 0);
         mark = loop_clock_ns();

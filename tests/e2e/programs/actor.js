@@ -79,6 +79,11 @@ const commands = {
     return rounds;
   },
 
+  async turn(rounds) {
+    for (let i = 0; i < rounds; i++) await new Promise(setImmediate);
+    return rounds;
+  },
+
   spin() {
     setImmediate(commands.spin);
     return 'spinning';
@@ -107,9 +112,24 @@ const commands = {
     return now() - start;
   },
 
+  // With one pool thread, these jobs all wait while the first reads a FIFO.
+  async backlog(fifo, count) {
+    const fd = fs.openSync(fifo, 'r+');
+    const jobs = [promisify(fs.read)(fd, Buffer.alloc(1), 0, 1, null)];
+    while (jobs.length < count) jobs.push(promisify(fs.access)('/'));
+    fs.writeSync(fd, 'x');
+    return (await Promise.all(jobs)).length;
+  },
+
   async worker(ms) {
     const [truth] = await once(new Worker(__filename, { workerData: { block: ms } }), 'message');
     return truth;
+  },
+
+  async passingWorker(ms) {
+    const worker = new Worker(__filename, { workerData: { block: ms } });
+    await once(worker, 'message');
+    return worker.terminate();
   },
 
   async frozenWorker() {
