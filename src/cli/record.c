@@ -38,6 +38,7 @@ struct recorder {
     struct recording recording;
     struct profile profile; /* of this interval */
     uint64_t recorded_ns;
+    uint64_t lost;
     bool interval_was_given;
 };
 
@@ -87,6 +88,7 @@ static void on_interval(void *context, const struct interval *interval)
     keep_profile(recorder);
     keep(recorder, ENTRY_INTERVAL, interval);
     commit(recorder);
+    recorder->lost += interval->lost;
     recorder->recorded_ns += interval->duration_ns;
     if (!recorder->interval_was_given && recorder->recorded_ns >= LATER)
         recorder->options.interval = LATER_INTERVAL;
@@ -143,6 +145,7 @@ static int run(const struct options *options)
         keep(&recorder, ENTRY_END, &recorder.facts);
         commit(&recorder);
     }
+    warn_of_loss(recorder.lost);
     recording_end(&recorder.recording);
     profile_clear(&recorder.profile);
     explanation_clear(&recorder.facts.holders);

@@ -90,23 +90,34 @@ static void note_end(const struct session *session, enum ending ending)
         explain(pid, &facts->holders, &(struct error){0});
 }
 
+static int check_still_running(const struct session *session, struct error *error)
+{
+    if (poll(&(struct pollfd){.fd = session->pidfd, .events = POLLIN}, 1, 0) <= 0)
+        return 0;
+    return fail(error, "process %d exited before it could be watched; use -- COMMAND",
+                session->options->pid);
+}
+
 static int begin(struct session *session, struct error *error)
 {
     const struct options *options = session->options;
     struct launch *launch = &session->launch;
 
     signals_defer_suspending(true);
+    /* First, because loading takes long enough for a pid to pass to another process. */
+    if (options->pid && (session->pidfd = process_attach(options->pid, error)) < 0)
+        return -1;
     session->collector = collector_open(&options->collect, error);
     if (!session->collector)
         return -1;
     if (options->command && launch_fork(launch, options->command, error))
         return -1;
-    if (options->pid && (session->pidfd = process_attach(options->pid, error)) < 0)
-        return -1;
 
     /* After the fork, so that a command keeps the limit that it would have had. */
     raise_file_limit();
-    if (collector_watch(session->collector, options->pid ?: launch->pid, error))
+    if (check_still_running(session, error) ||
+        collector_watch(session->collector, options->pid ?: launch->pid, error) ||
+        check_still_running(session, error))
         return -1;
     if (!options->command)
         return 0;
@@ -134,13 +145,15 @@ static enum ending await(struct session *session, uint64_t deadline)
         collector_pause(session->collector);
         signals_suspend();
     }
+    if (fds[0].revents)
+        return TARGET_EXITED;
     if (fds[1].revents && signals_ask_to_stop(session->signals))
         return INTERRUPTED;
     if (session->options->on_input && (fds[3].revents || ready < 0) &&
         !session->options->on_input(session->options->collect.context))
         return INTERRUPTED;
-    bool exited = session->options->command ? launch_reap(&session->launch) : fds[0].revents;
-    return exited ? TARGET_EXITED : STILL_WATCHING;
+    return session->options->command && launch_reap(&session->launch) ? TARGET_EXITED
+                                                                      : STILL_WATCHING;
 }
 
 static void deliver(struct session *session, bool is_last)
@@ -309,6 +322,13 @@ int watch_run(const struct options *options, struct output *output, interval_sin
     return watch_source(options, output, sink, context, facts, true);
 }
 
+void warn_of_loss(uint64_t lost)
+{
+    if (lost)
+        complain(STATUS_OK, "%s events were lost, so the result is incomplete; -v says why",
+                 format_count(lost).text);
+}
+
 static void add_to_totals(void *context, const struct interval *interval)
 {
     struct watch_totals *totals = context;
@@ -341,9 +361,7 @@ int watch_stacks(const struct options *given, struct output *output, struct watc
     int status = watch_source(&options, output, add_to_totals, totals, &totals->facts, false);
 
     explanation_clear(&totals->facts.holders);
-    if (totals->lost)
-        complain(status, "%s events were lost, so the result is incomplete; -v says why",
-                 format_count(totals->lost).text);
+    warn_of_loss(totals->lost);
     if (totals->why_untimed && !totals->saw_timed_loop)
         return complain(status ?: STATUS_CANNOT_OBSERVE, "%s; use a CPU profiler for this program",
                         totals->why_untimed);

@@ -19,6 +19,9 @@ int watch(const struct options *options, struct output *output, interval_sink *s
 int watch_run(const struct options *options, struct output *output, interval_sink *sink,
               void *context, struct run_facts *facts);
 
+/* Says nothing of 0. */
+void warn_of_loss(uint64_t lost);
+
 struct watch_totals {
     struct run_facts facts; /* without holders */
     uint64_t watched_ns;

@@ -1,0 +1,103 @@
+"""While the collector is stopped, its maps and rings fill. What is lost is counted and shown."""
+
+import contextlib
+import gzip
+import json
+import os
+import signal
+
+import pytest
+
+from harness import LOOPSNOOP, loopsnoop
+from observing import PHASES, PROGRAMS, PYTHON, Watch, ask, only_loop, start_actor, stop
+from recorded import FORMAT_1, entries_of, of_kind, read, save
+from serving import Serve
+
+MAX_LOOPS = 4096
+MAX_POOL_JOBS = 16384
+
+
+@contextlib.contextmanager
+def stopped(collector):
+    stop(collector.pid)
+    yield
+    os.kill(collector.pid, signal.SIGCONT)
+
+
+@pytest.fixture
+def shifter(spawn):
+    return start_actor(spawn, "prlimit", f"--nofile={MAX_LOOPS}", PYTHON, PROGRAMS / "shifter.py")
+
+
+def finish(watch, cause):
+    assert watch.child.interrupt() == 0
+    report = watch.interval()
+    assert f"lost {report['lost']}: {cause}" in watch.child.stderr.rest()
+    return report
+
+
+def test_the_table_of_loops(spawn, shifter):
+    serve = Serve(spawn, "-p", shifter.pid)
+    with stopped(serve.child):
+        count = ask(shifter, "churn 5000")
+    page = serve.until(lambda page: page.total("lost_events_total"))
+
+    assert page.total("lost_events_total") == count - (MAX_LOOPS - 1)
+    serve.until(lambda page: page.total("loops") == 1)
+    ask(shifter, "churn 100")
+    ask(shifter, "reopen close")
+    ask(shifter, "block 300")
+    page = serve.until(lambda page: page.total("busy_seconds_sum") > 0.3)
+    assert page.total("lost_events_total") == count - (MAX_LOOPS - 1)
+    assert page.total("unwatched_loops") == 0
+
+
+def test_the_histograms(spawn, shifter):
+    watch = Watch(spawn, shifter.pid, "--every-loop")
+    with stopped(watch.child):
+        # There is more room where there are more CPUs.
+        stretches = ask(shifter, f"spread {min(max(1500, 90 * os.cpu_count()), 4000)} 9")
+    report = finish(watch, "the histograms were not emptied in time")
+    kept = sum(loop["busy"]["count"] for loop in report["loops"] if loop["busy"])
+
+    # The loop that takes the commands adds a stretch and a wait.
+    assert stretches <= kept + report["lost"] <= stretches + 2
+
+
+@pytest.mark.needs_symbols
+def test_the_ring_of_stacks_and_spans(spawn, any_node, tmp_path):
+    actor = start_actor(spawn, any_node, PROGRAMS / "actor.js")
+    recorder = spawn(LOOPSNOOP, "record", "-v", "--trace", "--no-profile", "--over", "1h", "-p",
+                     actor.pid, "-o", tmp_path / "run.lsr")
+    recorder.stderr.expect("Watching process")
+    with stopped(recorder):
+        ask(actor, f"turn {max(40_000, 2500 * os.cpu_count())}")
+    assert recorder.interrupt() == 0
+    report = json.loads(read("stat", tmp_path / "run.lsr", "--json"))
+    loop = only_loop(report)
+    measured = [loop["blocked"], loop["wake"], *filter(None, map(loop["phases"].get, PHASES))]
+    spans = gzip.decompress((tmp_path / "run.lsr").read_bytes()).count(b'\n{"span":')
+
+    assert report["lost"] > 0 and "events were lost" in recorder.stderr.rest()
+    assert spans + report["lost"] == sum(histogram["count"] for histogram in measured)
+
+
+@pytest.mark.needs_symbols
+def test_the_table_of_pool_jobs(spawn, any_node, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    actor = start_actor(spawn, "env", "UV_THREADPOOL_SIZE=1", any_node, PROGRAMS / "actor.js")
+    watch = Watch(spawn, actor.pid, "--budget", "off")
+    jobs = ask(actor, f"backlog {tmp_path}/fifo {MAX_POOL_JOBS + 1000}")
+    report = finish(watch, "too many pool jobs")
+
+    assert only_loop(report)["pool"]["wait"]["count"] + report["lost"] == jobs
+
+
+@pytest.mark.parametrize("verb", ["stat", "stalls", "flame", "report", "report --format trace"])
+def test_each_verb_shows_a_loss(tmp_path, verb):
+    entries = entries_of(FORMAT_1)
+    of_kind(entries, "interval")[3]["lost"] = 77
+    runs = [loopsnoop(*verb.split(), "-r", path)
+            for path in (FORMAT_1, save(tmp_path / "lossy.lsr", entries))]
+
+    assert ["events were lost" in run.stdout + run.stderr for run in runs] == [False, True]
