@@ -20,8 +20,6 @@ struct pt_regs {
 #define X(registers, number)      (USER_REGISTERS(registers)->regs[number])
 
 #define SYSCALL_ARG1(regs) ((regs)->orig_x0)
-#define SYSCALL_ARG2(regs) X(regs, 1)
-#define SYSCALL_ARG3(regs) X(regs, 2)
 
 #define CALLEE_SAVED_REGISTERS(regs)                                                               \
     X(regs, 19), X(regs, 20), X(regs, 21), X(regs, 22), X(regs, 23), X(regs, 24), X(regs, 25),     \

@@ -5,6 +5,15 @@
  */
 #include "activity.h"
 
+/* With the hook at rest, the first sign of a loop in a process without probes is that it sleeps. */
+static __always_inline void check_loop_is_known(struct thread *thread, int fd)
+{
+    if (!settings.hook_can_rest || thread->unwatched || find_loop(thread->process_id, fd))
+        return;
+    process_at(thread->process_id)->has_unseen_loop = true;
+    need_hook();
+}
+
 static __always_inline void begin_wait(struct task_struct *task, struct thread *thread)
 {
     enum sleep_kind sleep = task_sleep_kind(task);
@@ -13,8 +22,11 @@ static __always_inline void begin_wait(struct task_struct *task, struct thread *
         return;
     struct watched_loop *loop =
         sleep == SLEEP_EPOLL ? live_loop(thread->loop_id) : loop_waiting_in_poll(thread);
-    if (!loop || loop->shared || loop->state.mode != MODE_BUSY ||
-        (sleep == SLEEP_EPOLL && loop->identity.fd != task_epoll_fd(task)))
+    if (sleep == SLEEP_EPOLL && (!loop || loop->identity.fd != task_epoll_fd(task))) {
+        check_loop_is_known(thread, task_epoll_fd(task));
+        return;
+    }
+    if (!loop || loop->shared || loop->state.mode != MODE_BUSY)
         return;
 
     __u64 now = loop_touch(loop);
@@ -73,6 +85,8 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
     struct watched_loop *loop = thread->asleep_in ? thread_wakes(thread, 0) : NULL;
     if (loop && !loop->embedded)
         thread->woken_from = loop->id;
+    if (loop && loop->poller && !loop->polls_by_probe && !loop->muted)
+        need_hook();
     if (settings.samples)
         activity_wakes(thread, runnable_use(task));
     return 0;

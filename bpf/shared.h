@@ -37,7 +37,13 @@ struct watched_process {
     __s32 jobs_running;
     __u64 pool_progress_at; /* when a job last started, or entered an empty queue */
 
+    /* For the choice between the hook on system calls and probes in its C library. */
+    __u64 calls; /* that those probes see, or would */
+    bool has_unseen_loop;
+    bool leader_has_exited; /* uprobes follow that thread */
+
     /* The collector sets these. */
+    bool calls_are_probed;
     __u32 function_info_offset; /* see stack_reader_function_info_offset() */
     bool samples_startup;
 
@@ -78,12 +84,13 @@ struct watched_loop {
     __u64 observed_from; /* its first poll, or the moment it was found running */
 
     bool identified;
-    bool presumed;     /* its thread is a guess until it polls */
-    bool shared;       /* threads take turns on the poller */
-    bool nested;       /* it runs inside another loop of its thread */
-    bool superseded;   /* its thread has since polled another one more often */
-    bool embedded;     /* its thread waits for the poller in poll() or select() */
-    bool in_poll_call; /* between libloop's poll_begin and poll_end */
+    bool presumed;       /* its thread is a guess until it polls */
+    bool shared;         /* threads take turns on the poller */
+    bool nested;         /* it runs inside another loop of its thread */
+    bool superseded;     /* its thread has since polled another one more often */
+    bool embedded;       /* its thread waits for the poller in poll() or select() */
+    bool in_poll_call;   /* between libloop's poll_begin and poll_end */
+    bool polls_by_probe; /* its last poll was seen in the C library */
 
     bool muted; /* the collector wants no stacks of it */
 
@@ -157,6 +164,7 @@ enum loss {
     LOST_READ,
     LOST_JOB,
     LOST_STACK,
+    LOST_HOOK,
     LOSS_COUNT,
 };
 
@@ -166,6 +174,7 @@ enum event_kind {
     EVENT_BUDGET_SPENT,
     EVENT_BANK_FILLING,
     EVENT_SCOPE_JOINED, /* by a process that is already running */
+    EVENT_HOOK_NEEDED,
 };
 
 struct event {
@@ -201,6 +210,7 @@ struct settings {
     __u32 rows_to_switch; /* the collector is asked to switch banks when this many are in use */
     bool coarse;          /* times go by COARSE_BOUNDS, so that a metric takes one row */
     bool scope_is_wide;
+    bool hook_can_rest; /* the one on system calls */
     bool libloop_phases_from_probes;
     bool samples;  /* keep `struct activity`, and send stacks of busy loops */
     bool own_time; /* fill the rows of OWN_METRIC; this and the next need `samples` */

@@ -9,3 +9,5 @@ struct watched_loop loops[MAX_SLOTS];
 __u32 epoch;
 __u64 lost[LOSS_COUNT];
 __u64 unwatched_loops;
+__u32 hook_may_be_off;
+bool hook_is_off;

@@ -17,7 +17,8 @@ struct thread {
     __u32 asleep_in;
     __u32 woken_from;
     __u32 driven[LOOPS_PER_THREAD];
-    bool unwatched; /* it runs a loop for which there is no slot */
+    bool unwatched;    /* it runs a loop for which there is no slot */
+    bool poll_is_seen; /* by a probe, so the system call that follows is no news */
     __u64 started_at;
     __u64 runnable_ns_at_sleep;
 
@@ -63,6 +64,8 @@ extern const volatile struct settings settings;
 extern __u32 epoch;
 extern __u64 lost[LOSS_COUNT];
 extern __u64 unwatched_loops;
+extern __u32 hook_may_be_off; /* until the collector is told that it is needed */
+extern bool hook_is_off;
 
 /* Global functions are verified once for each program, not at each call, so they load fast. */
 int histogram_add(__u32 loop_id, __u32 metric, __u32 loop_epoch, __u64 value);
@@ -85,6 +88,14 @@ static __always_inline void send_event(enum event_kind kind, __u32 id)
 
     if (bpf_ringbuf_output(&events, &event, sizeof(event), 0))
         count_lost(LOST_EVENT);
+}
+
+/* Asks for the hook on system calls, as something has happened that probes will not show. */
+static __always_inline void need_hook(void)
+{
+    if (settings.hook_can_rest && READ_ONCE(hook_may_be_off) &&
+        __sync_lock_test_and_set(&hook_may_be_off, 0))
+        send_event(EVENT_HOOK_NEEDED, 0);
 }
 
 /* Takes an id that the collector has freed, or else a new slot. Returns 0 if the table is full. */

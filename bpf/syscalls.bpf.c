@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 /*
- * The system calls that mark a loop's life: polls, eventfd writes, closes and exits.
- *
- * This runs for every call on the host, so it tests the number before anything else. There is no
- * program on the way out: sched.bpf.c sees the end of a wait, for a fraction of that cost.
+ * The calls that mark a loop's life: polls, eventfd writes, closes and exits. They are seen in a
+ * hook on all system calls or, but for the writes, by uprobes in the C library. At either place,
+ * the first three arguments are in the same registers.
  */
 #include "wait.h"
 
@@ -30,7 +29,7 @@ __noinline int try_libuv_address(__u32 loop_id, __u64 address)
 /* Finds the structure behind a poll, so that even a short-lived loop has its ref counts. */
 static __always_inline void identify(struct watched_loop *loop, const struct pt_regs *regs)
 {
-    __u64 record = read_user_word(NULL, SYSCALL_ARG2(regs) - sizeof(__u64));
+    __u64 record = read_user_word(NULL, PT_REGS_PARM2(regs) - sizeof(__u64));
     struct loop_identity identity;
 
     loop->identified = true;
@@ -39,7 +38,7 @@ static __always_inline void identify(struct watched_loop *loop, const struct pt_
         loop->identity = identity;
         return;
     }
-    if ((int)SYSCALL_ARG3(regs) != UV_POLL_BATCH)
+    if ((int)PT_REGS_PARM3(regs) != UV_POLL_BATCH)
         return;
 
     __u64 registers[] = {CALLEE_SAVED_REGISTERS(regs)};
@@ -98,9 +97,10 @@ static __always_inline void review_nesting(struct thread *thread, struct watched
     }
 }
 
-static __always_inline void on_epoll_wait(struct thread *thread, const struct pt_regs *regs)
+static __always_inline void on_epoll_wait(struct thread *thread, const struct pt_regs *regs,
+                                          bool by_probe)
 {
-    int fd = SYSCALL_ARG1(regs);
+    int fd = PT_REGS_PARM1(regs);
     struct watched_loop *loop = live_loop(thread->loop_id);
 
     thread_is_awake(bpf_get_current_task_btf(), thread);
@@ -111,6 +111,7 @@ static __always_inline void on_epoll_wait(struct thread *thread, const struct pt
     }
     if (!loop->identified)
         identify(loop, regs);
+    loop->polls_by_probe = by_probe;
     loop_polls(loop->id);
     if (loop->nested && !loop->host_poller)
         review_nesting(thread, loop);
@@ -158,6 +159,36 @@ static __always_inline void on_exit_call(struct thread *thread)
     thread_ends_loops(0, ~0U);
 }
 
+static __always_inline void on_call(struct thread *thread, enum probe_site call,
+                                    const struct pt_regs *regs, bool by_probe)
+{
+    if (settings.hook_can_rest)
+        process_at(thread->process_id)->calls++;
+
+    switch (call) {
+    case PROBE_CALL_POLL:
+        on_epoll_wait(thread, regs, by_probe);
+        break;
+    case PROBE_CALL_CLOSE:
+        on_close(thread, PT_REGS_PARM1(regs));
+        break;
+    case PROBE_CALL_DUP:
+        if ((int)PT_REGS_PARM1(regs) != (int)PT_REGS_PARM2(regs))
+            on_close(thread, PT_REGS_PARM2(regs));
+        break;
+    case PROBE_CALL_CLOSE_RANGE:
+        if (!(PT_REGS_PARM3(regs) & CLOSE_RANGE_CLOEXEC))
+            thread_ends_loops(PT_REGS_PARM1(regs), PT_REGS_PARM2(regs));
+        break;
+    case PROBE_UV_LOOP_CLOSE:
+        on_close(thread, read_user_word(NULL, PT_REGS_PARM1(regs) + UV_LOOP_BACKEND_FD));
+        break;
+    default:
+        on_exit_call(thread);
+        break;
+    }
+}
+
 static __always_inline struct thread *calling_thread(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -165,44 +196,65 @@ static __always_inline struct thread *calling_thread(void)
     return in_compat_syscall(task) ? NULL : thread_of(task);
 }
 
+/* A poll must count once. The calls that end loops are harmless to repeat. */
+static __always_inline bool probe_saw_poll(struct thread *thread)
+{
+    bool seen = settings.hook_can_rest && thread->poll_is_seen;
+
+    thread->poll_is_seen = false;
+    return seen && process_at(thread->process_id)->calls_are_probed;
+}
+
+/*
+ * This runs for every call on the host, so it tests the number before anything else. There is no
+ * program on the way out: sched.bpf.c sees the end of a wait, for a fraction of that cost.
+ */
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_syscall, const struct pt_regs *regs, long number)
 {
     struct thread *thread;
+    enum probe_site call;
 
     switch (number) {
-    CASE_EPOLL_WAITS:
-        thread = calling_thread();
-        if (thread)
-            on_epoll_wait(thread, regs);
-        break;
     case __NR_write:
-        thread = SYSCALL_ARG3(regs) == sizeof(__u64) ? calling_thread() : NULL;
+        thread = PT_REGS_PARM3(regs) == sizeof(__u64) ? calling_thread() : NULL;
         if (thread)
-            on_eventfd_write(bpf_get_current_task_btf(), thread, SYSCALL_ARG1(regs));
+            on_eventfd_write(bpf_get_current_task_btf(), thread, PT_REGS_PARM1(regs));
+        return 0;
+    CASE_EPOLL_WAITS:
+        call = PROBE_CALL_POLL;
         break;
     case __NR_close:
-        thread = calling_thread();
-        if (thread)
-            on_close(thread, SYSCALL_ARG1(regs));
+        call = PROBE_CALL_CLOSE;
         break;
     CASE_DUPS_ONTO_ARG2:
-        thread = calling_thread();
-        if (thread && (int)SYSCALL_ARG1(regs) != (int)SYSCALL_ARG2(regs))
-            on_close(thread, SYSCALL_ARG2(regs));
+        call = PROBE_CALL_DUP;
         break;
     case __NR_close_range:
-        if (calling_thread() && !(SYSCALL_ARG3(regs) & CLOSE_RANGE_CLOEXEC))
-            thread_ends_loops(SYSCALL_ARG1(regs), SYSCALL_ARG2(regs));
+        call = PROBE_CALL_CLOSE_RANGE;
         break;
     case __NR_exit:
     case __NR_exit_group:
-        thread = calling_thread();
-        if (thread)
-            on_exit_call(thread);
+        call = PROBE_CALL_EXIT;
         break;
     default:
-        break;
+        return 0;
     }
+    thread = calling_thread();
+    if (thread && !(call == PROBE_CALL_POLL && probe_saw_poll(thread)))
+        on_call(thread, call, regs, false);
+    return 0;
+}
+
+SEC("uprobe")
+int on_library_call(struct pt_regs *ctx)
+{
+    struct thread *thread = current_thread();
+    enum probe_site call = COOKIE_SITE(bpf_get_attach_cookie(ctx));
+
+    if (!thread || !process_at(thread->process_id)->calls_are_probed)
+        return 0;
+    thread->poll_is_seen = call == PROBE_CALL_POLL;
+    on_call(thread, call, ctx, true);
     return 0;
 }

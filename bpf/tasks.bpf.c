@@ -28,6 +28,7 @@ static __always_inline __u32 open_process(struct task_struct *task, __u64 starte
     bpf_core_read(process->name, sizeof(process->name), &task->comm);
     process->id = id;
     send_event(EVENT_PROCESS_STARTED, id);
+    need_hook();
     return id;
 }
 
@@ -102,6 +103,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
     thread_set_unwatched(thread, false);
     if (task->signal->live.counter == 0)
         end_process(thread->process_id);
+    else if (task->pid == task->tgid && thread->process_id)
+        process_at(thread->process_id)->leader_has_exited = true;
     return 0;
 }
 

@@ -12,8 +12,6 @@
 #define TS_COMPAT 0x2
 
 #define SYSCALL_ARG1(regs) ((regs)->rdi)
-#define SYSCALL_ARG2(regs) ((regs)->rsi)
-#define SYSCALL_ARG3(regs) ((regs)->rdx)
 
 #define CALLEE_SAVED_REGISTERS(regs)                                                               \
     (regs)->rbx, (regs)->rbp, (regs)->r12, (regs)->r13, (regs)->r14, (regs)->r15

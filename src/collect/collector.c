@@ -7,6 +7,7 @@
 #include "collect/creations.h"
 #include "collect/describe.h"
 #include "collect/sampling.h"
+#include "collect/syscall_hook.h"
 #include "runtime/discover.h"
 #include "target/cgroup.h"
 
@@ -18,11 +19,13 @@
 struct collector {
     struct tracking tracking;
     struct scope scope;
-    bool scope_joined;
+    bool needs_scan;
+    struct syscall_hook hook;
     uint64_t interval_start;
     uint64_t tend_at;
     uint64_t tick_at;
     uint64_t lost_before;
+    uint64_t hook_rested_before;
     size_t new_slots;       /* since the last drain, which is what frees them */
     struct interval ending; /* so far, the loops that have ended */
     bool bank_filling;
@@ -92,7 +95,10 @@ static void on_event(void *context, const struct event *event)
             tend(collector, collector->tracking.processes[slot]);
         break;
     case EVENT_SCOPE_JOINED:
-        collector->scope_joined = true;
+        collector->needs_scan = true;
+        break;
+    case EVENT_HOOK_NEEDED:
+        syscall_hook_wake(&collector->hook, &collector->tracking);
         break;
     default:
         collector->bank_filling = true;
@@ -291,16 +297,18 @@ static void start_first_interval(struct collector *collector)
         process->had_loop_at_start = process->has_shown_loop;
 }
 
-/* Finds the processes of the scope that are not watched yet. */
+/* Finds the processes and loops of the scope that are not watched yet. */
 static int scan_scope(struct collector *collector, struct error *error)
 {
     struct tracked_process *process;
     struct thread_report *threads;
     size_t count;
 
-    collector->scope_joined = false;
+    collector->needs_scan = false;
+    syscall_hook_wake(&collector->hook, &collector->tracking);
     LIST_FOREACH(process, &collector->tracking.process_list, others)
-        process->is_adopted = true;
+        process->is_adopted =
+            !__atomic_exchange_n(&process->watched->has_unseen_loop, false, __ATOMIC_RELAXED);
     if (kernel_watch(&collector->tracking.kernel, &collector->scope, &threads, &count, error))
         return -1;
     kernel_read_events(&collector->tracking.kernel);
@@ -380,10 +388,13 @@ uint64_t collector_work(struct collector *collector)
 
     uint64_t now = collector_now(collector);
     if (now >= collector->tend_at) {
-        LIST_FOREACH(process, &collector->tracking.process_list, others)
+        LIST_FOREACH(process, &collector->tracking.process_list, others) {
             tend(collector, process);
-        if (collector->scope_joined && scan_scope(collector, &(struct error){""}))
-            collector->scope_joined = true;
+            collector->needs_scan |= process->watched->has_unseen_loop;
+        }
+        if (collector->needs_scan && scan_scope(collector, &(struct error){""}))
+            collector->needs_scan = true;
+        syscall_hook_tend(&collector->hook, &collector->tracking);
         if (collector->has_stale_jobs)
             kernel_forget_stale_jobs(&collector->tracking.kernel);
         collector->has_stale_jobs = false;
@@ -403,6 +414,7 @@ void collector_pause(struct collector *collector)
 
     LIST_FOREACH(process, &collector->tracking.process_list, others)
         tracked_process_pause(process, collector_now(collector));
+    syscall_hook_drop_probes(&collector->hook, &collector->tracking);
     collector->has_stale_jobs = true;
     uprobes_wait();
 }
@@ -443,8 +455,10 @@ void collector_take(struct collector *collector, struct interval *interval, bool
 
     uint64_t lost = kernel_lost(&collector->tracking.kernel,
                                 is_last && collector->tracking.options.verbose ? stderr : NULL);
+    uint64_t hook_rested = kernel_hook_rested_ns(&collector->tracking.kernel, now);
 
     *interval = collector->ending;
+    interval->hook_rested_ns = hook_rested - collector->hook_rested_before;
     interval->duration_ns = now - collector->interval_start;
     interval->lost = lost - collector->lost_before;
     interval->unwatched = kernel_unwatched(&collector->tracking.kernel);
@@ -453,4 +467,5 @@ void collector_take(struct collector *collector, struct interval *interval, bool
     collector->ending = (struct interval){0};
     collector->interval_start = now;
     collector->lost_before = lost;
+    collector->hook_rested_before = hook_rested;
 }

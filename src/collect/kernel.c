@@ -86,6 +86,7 @@ static struct settings choose_settings(const struct collector_options *options)
         .rows_to_switch = has_wide_scope(options) ? rows / 8 * 5 : rows / 4,
         .coarse = options->coarse,
         .scope_is_wide = has_wide_scope(options),
+        .hook_can_rest = hook_can_rest(options),
         .libloop_phases_from_probes = options->phases_from_probes,
         .samples = options->sample_period,
         .own_time = options->own_time,
@@ -117,7 +118,10 @@ static int load(struct kernel *kernel, const struct collector_options *options)
 
     kernel->uprobe_program =
         stacks ? skeleton->progs.on_uprobe_with_stacks : skeleton->progs.on_uprobe;
+    kernel->call_program = skeleton->progs.on_library_call;
     uprobes_prepare(kernel->uprobe_program);
+    uprobes_prepare(kernel->call_program);
+    bpf_program__set_autoload(kernel->call_program, kernel->settings.hook_can_rest);
     bpf_program__set_autoload(skeleton->progs.on_uprobe, !stacks);
     bpf_program__set_autoload(skeleton->progs.on_uprobe_with_stacks, stacks);
     bpf_program__set_autoload(skeleton->progs.on_tick, kernel->settings.samples);
@@ -230,6 +234,35 @@ uint64_t kernel_now(const struct kernel *kernel)
     return now.tv_sec * SECOND + now.tv_nsec - kernel->skeleton->bss->collector_clock_offset;
 }
 
+uint64_t kernel_hook_rested_ns(const struct kernel *kernel, uint64_t now)
+{
+    return kernel->hook_rested_ns +
+           (kernel->hook_rests_since ? saturating_sub(now, kernel->hook_rests_since) : 0);
+}
+
+void kernel_expect_rest(struct kernel *kernel)
+{
+    __atomic_store_n(&kernel->skeleton->bss->hook_may_be_off, true, __ATOMIC_SEQ_CST);
+}
+
+void kernel_hook_syscalls(struct kernel *kernel, bool attached)
+{
+    struct loopsnoop_bpf *skeleton = kernel->skeleton;
+    struct bpf_link **link = &skeleton->links.on_syscall;
+
+    if (attached == (*link != NULL))
+        return;
+    skeleton->bss->hook_is_off = false;
+    bpf_link__destroy(*link);
+    *link = attached ? bpf_program__attach(skeleton->progs.on_syscall) : NULL;
+    skeleton->bss->hook_is_off = !*link;
+    skeleton->bss->lost[LOST_HOOK] += attached && !*link;
+
+    uint64_t now = kernel_now(kernel);
+    kernel->hook_rested_ns = kernel_hook_rested_ns(kernel, now);
+    kernel->hook_rests_since = *link ? 0 : now;
+}
+
 int kernel_event_fd(const struct kernel *kernel)
 {
     return ring_buffer__epoll_fd(kernel->events);
@@ -262,6 +295,7 @@ uint64_t kernel_lost(const struct kernel *kernel, FILE *log)
         [LOST_READ] = "a loop's memory could not be read",
         [LOST_JOB] = "too many pool jobs were queued at once",
         [LOST_STACK] = "the ring of stacks was full",
+        [LOST_HOOK] = "the kernel refused the hook on system calls",
     };
     struct bpf_program *program;
     uint64_t lost = 0;

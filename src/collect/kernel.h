@@ -20,6 +20,7 @@ struct kernel {
     struct activity *activities; /* if settings.samples */
     struct job_sites *job_sites; /* if settings.stall_threshold_ns */
     struct bpf_program *uprobe_program;
+    struct bpf_program *call_program; /* if settings.hook_can_rest */
     struct settings settings;
 
     struct loopsnoop_bpf *skeleton;
@@ -29,6 +30,8 @@ struct kernel {
     struct bpf_link **timers;
     int timer_count;
     int barrier_map;
+    uint64_t hook_rests_since; /* or 0 */
+    uint64_t hook_rested_ns;   /* before that */
 };
 
 /* Close it even if this fails. */
@@ -38,6 +41,15 @@ void kernel_close(struct kernel *kernel);
 
 /* The clock that BPF reads: CLOCK_MONOTONIC outside any time namespace. */
 uint64_t kernel_now(const struct kernel *kernel);
+
+/* Attaches or detaches the hook on system calls. A failure counts as a lost event. */
+void kernel_hook_syscalls(struct kernel *kernel, bool attached);
+
+/* Call before looking whether the hook is needed: from now on, a new need sends an event. */
+void kernel_expect_rest(struct kernel *kernel);
+
+/* The total time for which it has been detached. */
+uint64_t kernel_hook_rested_ns(const struct kernel *kernel, uint64_t now);
 
 int kernel_event_fd(const struct kernel *kernel);
 void kernel_read_events(struct kernel *kernel);

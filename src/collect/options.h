@@ -50,6 +50,13 @@ static inline bool has_wide_scope(const struct collector_options *options)
     return options->cgroup || options->everything;
 }
 
+/* Fine histograms of wake-ups need the hook on system calls all the time. */
+static inline bool hook_can_rest(const struct collector_options *options)
+{
+    return options->budget != BUDGET_OFF && options->sample_period &&
+           (options->coarse || !options->phases);
+}
+
 static inline bool wants_stacks(const struct collector_options *options)
 {
     return options->sample_period || options->creations;

@@ -14,9 +14,6 @@
 #define MAX_EXAMINE_DELAY   (30 * SECOND)
 #define MIN_EXAMINE_SPACING (10 * MILLISECOND)
 
-/* Among all of a host's processes, the many that last no longer are not worth probes. */
-#define WIDE_SCOPE_PROBE_AGE SECOND
-
 struct tracked_process *tracked_process_new(struct watched_process *watched,
                                             const struct collector_options *options, uint64_t now)
 {
@@ -26,7 +23,7 @@ struct tracked_process *tracked_process_new(struct watched_process *watched,
     memcpy(process->name, watched->name, sizeof(process->name) - 1);
     process->examine_delay = FIRST_EXAMINE_DELAY;
     process->examine_again_at = now + FIRST_EXAMINE_DELAY;
-    process->budget = budget_start(options->budget, now);
+    process->budget = process->calls.budget = budget_start(options->budget, now);
     process->options = options;
     return process;
 }
@@ -35,6 +32,7 @@ void tracked_process_let_go(struct tracked_process *process)
 {
     uprobes_detach(&process->budgeted_links);
     uprobes_detach(&process->standing_links);
+    uprobes_detach(&process->calls.links);
     program_close_files(&process->program);
 }
 
@@ -148,7 +146,7 @@ static bool tend_probes(struct tracked_process *process, const struct kernel *ke
         stop_probing(process, MIN(watched->probes_stopped_at, now));
         return true;
     }
-    if (has_wide_scope(process->options) && now < watched->started_at + WIDE_SCOPE_PROBE_AGE)
+    if (has_wide_scope(process->options) && now < watched->started_at + PROBE_AGE)
         return false;
     if (!process->probed && !process->probe_failure &&
         program_has_loop_library(&process->program) &&

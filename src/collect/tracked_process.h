@@ -9,6 +9,10 @@
 #include "collect/uprobes.h"
 #include "runtime/stack.h"
 
+/* The many processes that last no longer are not worth probes in a wide scope, or for their calls.
+ */
+#define PROBE_AGE SECOND
+
 struct tracked_process {
     LIST_ENTRY(tracked_process) others;
     LIST_HEAD(, tracked_loop) loops;
@@ -28,6 +32,14 @@ struct tracked_process {
     bool probed;
     uint64_t unprobed_since; /* as far as its loops have not been told */
     const char *probe_failure;
+
+    /* The probes that can take the place of the hook on system calls. */
+    struct {
+        struct budget budget;
+        struct links links;
+        uint64_t probed_since; /* or 0 */
+        bool covers_libuv;
+    } calls;
 
     uint64_t released_at; /* if it is a command that was held before it ran */
     bool is_adopted;      /* so a later scan of the scope passes it over */

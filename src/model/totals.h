@@ -52,6 +52,7 @@ struct group {
 /* Zeroed is empty. */
 struct totals {
     uint64_t lost;
+    uint64_t hooked_ns; /* with the hook on system calls attached */
     uint64_t unwatched; /* loops with no room, in the kernel's tables or among the groups */
     size_t group_count;
     struct group groups[MAX_GROUPS];

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Any thread that waits on an epoll descriptor. */
+#include "runtime/libc.h"
 #include "runtime/runtime.h"
 
 static void examine(int fd, struct code *code)
 {
     code->is_go = binary_has_section(fd, ".go.buildinfo");
+    libc_find_calls(fd, &code->libc_calls);
 }
 
 static bool drives(const struct loop_context *loop)

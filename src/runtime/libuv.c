@@ -4,6 +4,7 @@
 
 enum {
     RUN = PHASE_COUNT,
+    LOOP_CLOSE,
     WORK_SUBMIT,
     ASYNC_SEND
 };
@@ -22,6 +23,7 @@ static const struct {
     [METRIC_PREPARE] = {"uv__run_prepare", (int)METRIC_PREPARE},
     [METRIC_CHECK] = {"uv__run_check", (int)METRIC_CHECK},
     [RUN] = {"uv_run", 0},
+    [LOOP_CLOSE] = {"uv_loop_close", PROBE_UV_LOOP_CLOSE},
 
     [WORK_SUBMIT] = {"uv__work_submit", PROBE_JOB_SUBMIT},
     [ASYNC_SEND] = {"uv_async_send", PROBE_UV_ASYNC_SEND},
@@ -73,10 +75,11 @@ static void examine(int fd, struct code *code)
     libuv->probes.kind = KIND_LIBUV;
 
     for (size_t i = 0; i < SITE_COUNT; i++) {
-        bool follows_jobs = i > RUN && sites[i].site != PROBE_CREATION;
+        bool follows_jobs = i >= WORK_SUBMIT && sites[i].site != PROBE_CREATION;
         if (!functions[i].offset || i == RUN || (follows_jobs && !libuv->pool_is_probed))
             continue;
-        libuv->probes.list[libuv->probes.count++] =
+        struct uprobes *probes = i == LOOP_CLOSE ? &libuv->closes : &libuv->probes;
+        probes->list[probes->count++] =
             (struct uprobe){sites[i].site, choose_probe_point(fd, functions[i].offset), 0};
         if (i < PHASE_COUNT)
             libuv->probed_phases |= 1U << i | 1U << METRIC_POLL;

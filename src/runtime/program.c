@@ -54,6 +54,10 @@ static void add_file(struct program *program, int fd, const struct mapping *mapp
         all->libloop = file->libloop;
         program->libloop_fd = dup(fd);
     }
+    if (file->libc_calls.count && !all->libc_calls.count) {
+        all->libc_calls = file->libc_calls;
+        program->libc_fd = dup(fd);
+    }
 }
 
 void program_examine(struct program *program, const struct maps *maps)
@@ -78,5 +82,7 @@ void program_close_files(struct program *program)
         close(program->libuv_fd);
     if (program->code.libloop.present && !program->files_closed)
         close(program->libloop_fd);
+    if (program->code.libc_calls.count && !program->files_closed)
+        close(program->libc_fd);
     program->files_closed = true;
 }

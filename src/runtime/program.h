@@ -8,7 +8,7 @@
 #include "target/maps.h"
 #include "target/x86_64.h"
 
-#define MAX_UPROBES 32
+#define MAX_UPROBES 36
 
 struct uprobe {
     enum probe_site site;
@@ -28,6 +28,7 @@ struct libuv_code {
     unsigned probed_phases;
     bool pool_is_probed;
     struct uprobes probes;
+    struct uprobes closes; /* it does not close its pollers through the C library's close() */
 };
 
 struct libloop_code {
@@ -39,6 +40,7 @@ struct libloop_code {
 struct code {
     struct libuv_code libuv;
     struct libloop_code libloop;
+    struct uprobes libc_calls;
     bool is_node;
     bool is_go;
 };
@@ -48,8 +50,9 @@ struct program {
     bool examined;
     bool files_closed;
     struct code code;
-    int libuv_fd; /* these two are open if that code is present */
+    int libuv_fd; /* these three are open if that code is present */
     int libloop_fd;
+    int libc_fd;
     uint64_t libuv_base; /* plus an offset in the file gives an address in its code */
 };
 

@@ -49,6 +49,12 @@ enum probe_site {
     PROBE_LOOP_JOURNAL,
     PROBE_LOOP_POLL_BEGIN,
     PROBE_LOOP_POLL_END,
+    PROBE_CALL_POLL, /* this and the next four have the arguments of their system calls */
+    PROBE_CALL_CLOSE,
+    PROBE_CALL_DUP,
+    PROBE_CALL_CLOSE_RANGE,
+    PROBE_CALL_EXIT,
+    PROBE_UV_LOOP_CLOSE, /* (loop) */
 };
 
 /* Where a libuv request holds its job: the two lookups, uv_work_t, uv_random_t and uv_fs_t. */

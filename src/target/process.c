@@ -106,6 +106,15 @@ static int check_readable(pid_t pid, int pidfd, struct error *error)
     return 0;
 }
 
+bool process_has_shadow_stack(pid_t pid)
+{
+    char status[16384];
+    ssize_t length = process_read_file(pid, "status", status, sizeof(status));
+
+    return length <= 0 || length == sizeof(status) - 1 ||
+           strstr(status, "\nx86_Thread_features:\tshstk");
+}
+
 int process_attach(pid_t pid, struct error *error)
 {
     int pidfd = syscall(SYS_pidfd_open, pid, 0);

@@ -30,6 +30,9 @@ uint64_t process_age(pid_t pid);
 /* Its CLOCK_MONOTONIC, less ours. That is not 0 if it has a time namespace of its own. */
 int64_t process_clock_offset(pid_t pid);
 
+/* True as well if that cannot be told. */
+bool process_has_shadow_stack(pid_t pid);
+
 /* Returns a pidfd of a process that is alive and whose memory can be read. */
 int process_attach(pid_t pid, struct error *error);
 

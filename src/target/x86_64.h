@@ -17,4 +17,10 @@ struct probe_point {
 /* Chooses a place at the start of a function where its arguments are still in their registers. */
 struct probe_point choose_probe_point(int fd, uint64_t function_offset);
 
+/*
+ * The same for a function that wraps a system call, and its first few arguments. This place can be
+ * a call, which the kernel emulates without regard to a shadow stack: never use it with one.
+ */
+struct probe_point choose_wrapper_probe_point(int fd, uint64_t function_offset, unsigned arguments);
+
 #endif

@@ -22,7 +22,8 @@ static const struct family {
     {"blocked_seconds", METRIC_BLOCKED, METRIC_BLOCKED, "Waits for events inside the poll."},
     {"phase_seconds", METRIC_TIMERS, METRIC_CLOSING, "Runs of each phase, while it is probed."},
     {"wake_seconds", METRIC_WAKE, METRIC_WAKE,
-     "From another thread's wake-up call until the loop takes it."},
+     "From another thread's wake-up call until the loop takes it, for calls made during " PREFIX
+     "syscall_hook_seconds_total."},
     {"timer_lateness_seconds", METRIC_TIMER_LATENESS, METRIC_TIMER_LATENESS,
      "From when a timer was due until it ran."},
     {"pool_wait_seconds", METRIC_POOL_WAIT, METRIC_POOL_WAIT, "Thread pool jobs' time in line."},
@@ -140,7 +141,7 @@ static const struct scalar {
     {"loops", "gauge", offsetof(struct group, loops), false, -1, "Loops that are running."},
     {"open_stretch_seconds", "gauge", offsetof(struct group, longest_open_ns), true, METRIC_LAG,
      "The longest time for which one of the loops has now been kept from polling."},
-    {"iterations_total", "counter", offsetof(struct group, iterations), false, -1,
+    {"iterations_total", "counter", offsetof(struct group, iterations), false, METRIC_LAG,
      "Iterations of the loops."},
     {"utilized_seconds_total", "counter", offsetof(struct group, busy_ns), true, METRIC_LAG,
      "Time not spent waiting for events, out of " PREFIX "lag_seconds_count."},
@@ -161,10 +162,10 @@ static void write_scalar(const struct page *page, const struct scalar *scalar)
 }
 
 static void write_own(FILE *out, const char *name, const char *type, const char *help,
-                      uint64_t value)
+                      struct number value)
 {
     write_header(out, name, type, help);
-    fprintf(out, PREFIX "%s %ju\n", name, (uintmax_t)value);
+    fprintf(out, PREFIX "%s %s\n", name, value.text);
 }
 
 void prometheus_write(FILE *out, const struct totals *totals)
@@ -178,8 +179,11 @@ void prometheus_write(FILE *out, const struct totals *totals)
     for (size_t i = 0; i < ARRAY_SIZE(scalars); i++)
         write_scalar(&page, &scalars[i]);
     write_own(out, "unwatched_loops", "gauge", "Loops for which the collector has no room.",
-              totals->unwatched);
+              decimal(totals->unwatched, false));
     write_own(out, "lost_events_total", "counter", "Events that the collector missed.",
-              totals->lost);
+              decimal(totals->lost, false));
+    write_own(out, "syscall_hook_seconds_total", "counter",
+              "Time for which every system call on the host was hooked.",
+              decimal(totals->hooked_ns, true));
     free(page.labels);
 }

@@ -57,6 +57,18 @@ echo 'iterate 3' >&3
 await '"3"' actor
 stop
 
+start rested stalls --json --over 1s -p $actor
+echo 'iterate 4' >&3
+await '"4"' actor
+for _ in $(seq 300); do
+    grep -qs sys_enter /proc/$watcher/fdinfo/* || break
+    sleep 0.2
+done
+cat /proc/$watcher/fdinfo/* >rested.links
+echo 'block timers 1500' >&3
+await '"ongoing":false' rested
+stop
+
 loopsnoop why -p $actor >why.txt
 loopsnoop why --after 3s -- loop-demo phases >creations
 loopsnoop record --trace -d 2s -o run -- loop-demo phases

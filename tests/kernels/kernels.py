@@ -90,6 +90,13 @@ def test_a_block_in_node(results):
     assert loop["handles"]["max"] >= 2
 
 
+def test_a_block_with_the_hook_at_rest(results):
+    truth = json_lines(results["actor"])[-2]
+
+    assert "sched_switch" in results["rested.links"] and "sys_enter" not in results["rested.links"]
+    assert json_lines(results["rested"])[-1]["duration_ns"] == within(truth, 0.2)
+
+
 def test_why(results):
     assert "127.0.0.1:" in results["why.txt"]
     assert "phases.c" in results["creations"] and "created" in results["creations"]

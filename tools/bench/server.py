@@ -1,97 +1,142 @@
-"""What each verb takes from a saturated hello-world Node server, beside `node --cpu-prof`.
+"""What each verb takes from a saturated server, and from a process that it does not watch.
 
-The server has one CPU, and wrk and the tracer have another. Many short runs take turns, each
-between two without a tracer. "nothing" is the control: it shows what the noise alone gives.
+The server has one CPU; its load and the tracer have another. A request is one read, so the kernel's
+count of reads gives the throughput at any moment. "nothing" is the control.
 """
 
 import argparse
 import os
 import re
 import signal
-import statistics
+import socket
 import subprocess
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
+import pairs
+
 ROOT = Path(__file__).resolve().parents[2]
+LOOPSNOOP = os.environ.get("LOOPSNOOP", str(ROOT / "build/loopsnoop"))
 CPUS = sorted(os.sched_getaffinity(0))
-VERBS = ["stat", "stalls", "flame"]
+ON_ITS_OWN_CPU = ["taskset", "-c", str(CPUS[-1])]
+WARM_UP_SECONDS = 3
+SETTLING_SECONDS = 0.2
+WINDOW_SECONDS = 0.25
+
+VERBS = {"stat": [], "serve": ["--listen", "127.0.0.1:0"], "stalls": [], "flame": []}
+
+Process = subprocess.Popen[str]
+Start = Callable[..., Process]
 
 
-class Server:
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        assert process.stdout
-        self.pid = process.pid
-        self.url = f"http://127.0.0.1:{int(process.stdout.readline())}/"
+def free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])
 
-    def requests_per_second(self) -> float:
-        report = subprocess.check_output(["wrk", "-t1", "-c64", "-d1s", self.url], text=True)
-        return float(re.findall(r"Requests/sec: +([\d.]+)", report)[0])
+
+def expect(process: Process, text: str) -> str:
+    """Returns the first line of its output that has this text."""
+    assert process.stdout
+    for line in process.stdout:
+        if text in line:
+            return line
+    raise SystemExit(f"{process.args!r} failed")
+
+
+# Each of these returns the process to watch, and the one to measure.
+
+def http_server(start: Start, *command: str) -> tuple[Process, Process]:
+    server = start(*ON_ITS_OWN_CPU, *command)
+    start("wrk", "-t1", "-c64", "-d24h", f"http://127.0.0.1:{int(expect(server, ''))}/")
+    return server, server
+
+
+def redis(start: Start) -> tuple[Process, Process]:
+    port = free_port()
+    server = start(*ON_ITS_OWN_CPU, "redis-server", "--bind", "127.0.0.1", "--port", port,
+                   "--save", "")
+    expect(server, "Ready to accept")
+    start("redis-benchmark", "-p", port, "-c", "64", "-n", str(2**31 - 1), "--csv", "GET", "key")
+    return server, server
+
+
+def bystander(start: Start, *command: str) -> tuple[Process, Process]:
+    server = start(*command)
+    expect(server, "")
+    return server, start(*ON_ITS_OWN_CPU, "dd", "if=/dev/zero", "of=/dev/null", "bs=1")
+
+
+def reads_per_second(pid: int) -> float:
+    def reads() -> tuple[int, float]:
+        text = Path(f"/proc/{pid}/io").read_text()
+        return int(re.findall(r"syscr: (\d+)", text)[0]), time.monotonic()
+
+    first, began = reads()
+    time.sleep(WINDOW_SECONDS)
+    last, ended = reads()
+    return (last - first) / (ended - began)
 
 
 @contextmanager
-def serving(node: str, *options: str) -> Iterator[Server]:
-    command = ["taskset", "-c", str(CPUS[-1]), node, *options, str(ROOT / "tools/bench/hello.js")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            server = Server(process)
-            server.requests_per_second()  # so that its code is compiled
-            yield server
-        finally:
-            process.kill()
-
-
-@contextmanager
-def traced(verb: str, server: Server) -> Iterator[None]:
+def traced(verb: str, pid: int) -> Iterator[None]:
     if verb not in VERBS:
+        time.sleep(2 * SETTLING_SECONDS)
         yield
+        time.sleep(SETTLING_SECONDS)
         return
-    command = [str(ROOT / "build/loopsnoop"), verb, "-v", "-o", os.devnull, "-p", str(server.pid)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
-        assert tracer.stderr
-        if not any(line.startswith("Watching") for line in tracer.stderr):
-            raise SystemExit(f"loopsnoop {verb} failed")
+    command = [LOOPSNOOP, verb, *VERBS[verb], "-v", "-o", os.devnull, "-p", str(pid)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                          text=True) as tracer:
         try:
+            expect(tracer, "Watching")
+            time.sleep(SETTLING_SECONDS)
             yield
         finally:
             tracer.send_signal(signal.SIGINT)
             tracer.communicate()
+    if tracer.returncode:
+        raise SystemExit(f"loopsnoop {verb} failed")
 
 
-def cost_of_profiler(node: str, folder: str) -> float:
-    """The profiler cannot be switched off, so this takes a new pair of servers each time."""
-    with serving(node) as plain:
-        before = plain.requests_per_second()
-        with serving(node, "--cpu-prof", f"--cpu-prof-dir={folder}") as profiled:
-            rate = profiled.requests_per_second()
-        return 1 - rate / statistics.fmean([before, plain.requests_per_second()])
+def starter(stack: ExitStack) -> Start:
+    def start(*command: str) -> Process:
+        process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        stack.callback(process.kill)
+        return process
+
+    return start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("node", nargs="?", default="node")
+    parser.add_argument("--node", default="node")
+    parser.add_argument("--margin", type=float, default=0.0075, help="of each 95%% interval")
+    parser.add_argument("--seconds", type=float, default=180, help="the most for one figure")
+    parser.add_argument("--under", nargs="+", default=["nothing", *VERBS])
+    parser.add_argument("targets", nargs="*", default=["node", "redis", "libloop", "bystander"])
     arguments = parser.parse_args()
+    hello = [arguments.node, str(ROOT / "tools/bench/hello.js")]
+    targets: dict[str, Callable[[Start], tuple[Process, Process]]] = {
+        "node": lambda start: http_server(start, *hello),
+        "redis": redis,
+        "libloop": lambda start: http_server(start, str(ROOT / "build/tests/hello")),
+        "bystander": lambda start: bystander(start, *hello),
+    }
+
     os.sched_setaffinity(0, {CPUS[0]})
-    costs: dict[str, list[float]] = {name: [] for name in ["nothing", *VERBS, "node --cpu-prof"]}
-
-    with serving(arguments.node) as server, tempfile.TemporaryDirectory() as folder:
-        rates = []
-        for _ in range(arguments.rounds):
-            rates.append(server.requests_per_second())
-            for name in ["nothing", *VERBS]:
-                with traced(name, server):
-                    rate = server.requests_per_second()
-                rates.append(server.requests_per_second())
-                costs[name].append(1 - rate / statistics.fmean(rates[-2:]))
-            costs["node --cpu-prof"].append(cost_of_profiler(arguments.node, folder))
-
-    print(f"Throughput lost, of {statistics.median(rates):,.0f} requests/s: median (quartiles)")
-    for name, shares in costs.items():
-        low, median, high = statistics.quantiles(shares, n=4)
-        print(f"  {name:<18}{median:>7.1%}  ({low:.1%} to {high:.1%})")
+    for name in arguments.targets:
+        with ExitStack() as stack:
+            watched, measured = targets[name](starter(stack))
+            rate = partial(reads_per_second, measured.pid)
+            time.sleep(WARM_UP_SECONDS)
+            print(f"{name}, {rate():,.0f} reads/s; throughput lost under")
+            for verb in arguments.under:
+                cost = pairs.compare(rate, partial(traced, verb, watched.pid), arguments.margin,
+                                     arguments.seconds)
+                print(f"  {verb:<10}{cost}", flush=True)
 
 
 if __name__ == "__main__":

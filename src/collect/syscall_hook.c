@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+#include "collect/syscall_hook.h"
+
+#include "target/process.h"
+
+/* Each hit visits the probes of all processes that share the library. */
+#define MAX_PROBED_PROCESSES 32
+
+/* The kernel visits every process that maps a library to place a probe in it, so do that seldom. */
+#define RETRY_DELAY (30 * SECOND)
+
+/*
+ * Only the hook sees wake-ups, and with --all a new loop that never sleeps, so it is back for a
+ * twentieth of the time. A round number would keep step with timers.
+ */
+#define MIN_TURN (45 * MILLISECOND)
+#define MAX_REST (930 * MILLISECOND)
+
+/* In rising order of need for the hook. */
+enum cover {
+    COVERED,
+    NOT_YET_COVERED,
+    WANTS_PROBES,
+    BEYOND_PROBES,
+};
+
+/* Of all a host's processes, most will never run a loop. One that does soon sleeps in it. */
+static bool may_run_timed_loop(const struct tracked_process *process)
+{
+    return !process->program.code.is_go &&
+           (!process->options->everything || !LIST_EMPTY(&process->loops) ||
+            program_has_loop_library(&process->program));
+}
+
+static enum cover cover_of_loop(const struct tracked_process *process,
+                                const struct watched_loop *loop)
+{
+    /* libloop's poll(2) backend has probes of its own. */
+    if (loop->state.mode == MODE_ENDED || !loop->poller)
+        return COVERED;
+    if (loop->identity.kind == KIND_LIBUV && !process->calls.covers_libuv)
+        return BEYOND_PROBES;
+    /* Not knowing of its end would be costly, and libuv's function for that can be inlined. */
+    if (loop->nested)
+        return NOT_YET_COVERED;
+    if (loop->polls_by_probe)
+        return COVERED;
+    if (loop->polled_at > process->calls.probed_since + MIN_TURN)
+        return BEYOND_PROBES; /* it makes the system call by itself */
+    bool has_slept_throughout =
+        loop->state.mode == MODE_WAITING && loop->state.since < process->calls.probed_since;
+    return has_slept_throughout ? COVERED : NOT_YET_COVERED;
+}
+
+/* The calls are counted under the hook too, so the budget knows what probes would cost. */
+static bool is_over_budget(struct tracked_process *process, uint64_t now)
+{
+    struct budget *budget = &process->calls.budget;
+    uint64_t cost_ns = process->watched->calls * EMULATED_COST_NS;
+
+    budget_update(budget, cost_ns, now);
+    if (cost_ns <= budget->allowance_ns)
+        return false;
+    budget->allowance_ns = cost_ns;
+    return true;
+}
+
+static enum cover cover_of_process(struct tracked_process *process, uint64_t now)
+{
+    const struct watched_process *watched = process->watched;
+    const struct tracked_loop *loop;
+
+    if (watched->ended_at)
+        return COVERED;
+    if (now < watched->started_at + PROBE_AGE || watched->has_unseen_loop ||
+        !process->program.examined)
+        return NOT_YET_COVERED;
+    if (!may_run_timed_loop(process))
+        return COVERED;
+    if (is_over_budget(process, now) || !process->program.code.libc_calls.count ||
+        watched->leader_has_exited)
+        return BEYOND_PROBES;
+    if (!process->calls.probed_since)
+        return WANTS_PROBES;
+
+    enum cover cover = COVERED;
+    LIST_FOREACH(loop, &process->loops, siblings)
+        cover = MAX(cover, cover_of_loop(process, loop->watched));
+    return cover;
+}
+
+static bool attach_probes(struct tracked_process *process, const struct kernel *kernel)
+{
+    const struct program *program = &process->program;
+    const struct uprobes *closes = &program->code.libuv.closes;
+    struct links *links = &process->calls.links;
+    pid_t pid = process->watched->pid;
+
+    if (process_has_shadow_stack(pid) ||
+        uprobes_attach(links, kernel->call_program, pid, program->libc_fd,
+                       &program->code.libc_calls) ||
+        (closes->count &&
+         uprobes_attach(links, kernel->call_program, pid, program->libuv_fd, closes)))
+        return false;
+    process->calls.covers_libuv = closes->count;
+    process->watched->calls_are_probed = true;
+    process->calls.probed_since = kernel_now(kernel);
+    return true;
+}
+
+static void detach_probes(struct tracked_process *process)
+{
+    process->watched->calls_are_probed = false;
+    process->calls.probed_since = 0;
+    uprobes_detach(&process->calls.links);
+}
+
+void syscall_hook_wake(struct syscall_hook *hook, struct tracking *tracking)
+{
+    hook->needed_until = kernel_now(&tracking->kernel) + MIN_TURN;
+    kernel_hook_syscalls(&tracking->kernel, true);
+}
+
+void syscall_hook_drop_probes(struct syscall_hook *hook, struct tracking *tracking)
+{
+    struct tracked_process *process;
+
+    syscall_hook_wake(hook, tracking);
+    hook->no_probes_until = hook->needed_until + RETRY_DELAY;
+    LIST_FOREACH(process, &tracking->process_list, others)
+        detach_probes(process);
+}
+
+void syscall_hook_tend(struct syscall_hook *hook, struct tracking *tracking)
+{
+    uint64_t now = kernel_now(&tracking->kernel);
+    bool takes_turns = tracking->options.phases || tracking->options.everything;
+    struct tracked_process *unprobed = NULL;
+    struct tracked_process *process;
+    enum cover worst = COVERED;
+    size_t count = 0;
+
+    if (!tracking->kernel.settings.hook_can_rest)
+        return;
+    kernel_expect_rest(&tracking->kernel);
+    LIST_FOREACH(process, &tracking->process_list, others) {
+        enum cover cover = cover_of_process(process, now);
+        worst = MAX(worst, cover);
+        count += cover == WANTS_PROBES || process->calls.links.count;
+        unprobed = cover == WANTS_PROBES ? process : unprobed;
+    }
+
+    /* One process a turn, so that the collector keeps up with its other work. */
+    if (worst == BEYOND_PROBES || count > MAX_PROBED_PROCESSES ||
+        (unprobed && now >= hook->no_probes_until && !attach_probes(unprobed, &tracking->kernel)))
+        syscall_hook_drop_probes(hook, tracking);
+    else if (worst != COVERED || (takes_turns && now >= hook->needed_until + MAX_REST))
+        syscall_hook_wake(hook, tracking);
+    else if (now >= hook->needed_until)
+        kernel_hook_syscalls(&tracking->kernel, false);
+}

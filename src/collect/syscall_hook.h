@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Decides when the hook on system calls can rest. While it is attached, every call on the host
+ * pays. Uprobes in a process's own C library see the same calls at a higher price for each, so they
+ * take its place where there are few processes, and those poll and close seldom enough.
+ */
+#ifndef COLLECT_SYSCALL_HOOK_H
+#define COLLECT_SYSCALL_HOOK_H
+
+#include "collect/tracking.h"
+
+/* Zeroed is new. */
+struct syscall_hook {
+    uint64_t needed_until;
+    uint64_t no_probes_until;
+};
+
+/* Attaches it at once, for a moment at least. */
+void syscall_hook_wake(struct syscall_hook *hook, struct tracking *tracking);
+
+/* Moves between the hook and the probes, as the processes and their budgets call for. */
+void syscall_hook_tend(struct syscall_hook *hook, struct tracking *tracking);
+
+/* Goes back to the hook alone, for a while. */
+void syscall_hook_drop_probes(struct syscall_hook *hook, struct tracking *tracking);
+
+#endif

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+#include "runtime/libc.h"
+
+/* musl's epoll_wait only jumps to its epoll_pwait, and a poll must count once. */
+#define MAX_JUMP_SIZE 16
+
+enum {
+    START_MAIN
+};
+
+static const struct {
+    const char *name;
+    enum probe_site site;
+    unsigned arguments;
+    bool is_frequent;
+} calls[] = {
+    [START_MAIN] = {"__libc_start_main", 0, 0, false}, /* which a library of wrappers lacks */
+    {"epoll_pwait", PROBE_CALL_POLL, 3, true},
+    {"epoll_wait", PROBE_CALL_POLL, 3, true},
+    {"epoll_pwait2", PROBE_CALL_POLL, 3, true},
+    {"close", PROBE_CALL_CLOSE, 1, true},
+    {"dup2", PROBE_CALL_DUP, 2, false},
+    {"dup3", PROBE_CALL_DUP, 2, false},
+    {"close_range", PROBE_CALL_CLOSE_RANGE, 3, false},
+    {"_exit", PROBE_CALL_EXIT, 0, false},
+};
+
+void libc_find_calls(int fd, struct uprobes *probes)
+{
+    struct function functions[ARRAY_SIZE(calls)] = {0};
+    const char *names[ARRAY_SIZE(calls)];
+    struct uprobes found = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+        names[i] = calls[i].name;
+    binary_find_functions(fd, SYMBOLS_EXPORTED, names, functions, ARRAY_SIZE(calls));
+    if (!functions[START_MAIN].offset)
+        return;
+
+    for (size_t i = START_MAIN + 1; i < ARRAY_SIZE(calls); i++) {
+        if (!functions[i].offset ||
+            (calls[i].site == PROBE_CALL_POLL && functions[i].size <= MAX_JUMP_SIZE))
+            continue;
+        struct probe_point point =
+            choose_wrapper_probe_point(fd, functions[i].offset, calls[i].arguments);
+        if (calls[i].is_frequent && point.cost_ns > EMULATED_COST_NS)
+            return;
+        found.list[found.count++] = (struct uprobe){calls[i].site, point, 0};
+    }
+    *probes = found;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Where a process's C library makes the system calls that mark a loop's life. */
+#ifndef RUNTIME_LIBC_H
+#define RUNTIME_LIBC_H
+
+#include "runtime/program.h"
+
+/* Finds nothing in another kind of file, or where a poll or a close would be dear to probe. */
+void libc_find_calls(int fd, struct uprobes *probes);
+
+#endif

@@ -1,0 +1,115 @@
+"""A bare epoll loop that obeys each line of its input, and answers with what it counted.
+
+restless: it polls every few milliseconds. bare: it makes the system call by itself. late: it has
+no loop until it has read a line.
+"""
+
+import ctypes
+import json
+import os
+import select
+import subprocess
+import sys
+import threading
+import time
+
+SYS_EPOLL_WAIT = 232
+HANG = """if True:
+    import select, time
+    poller = select.epoll()
+    poller.poll(0)
+    start = time.monotonic_ns()
+    time.sleep(0.4)
+    print(time.monotonic_ns() - start)
+    poller.close()"""
+
+
+def say(value):
+    print(json.dumps(value), flush=True)
+
+
+def wait(ms):
+    if "bare" not in sys.argv:
+        return poller.poll(ms / 1000 if ms >= 0 else -1)
+    return ctypes.CDLL(None).syscall(SYS_EPOLL_WAIT, poller.fileno(), (ctypes.c_char * 12)(), 1, ms)
+
+
+def poll(seconds):
+    """Every other poll sleeps. The count takes in the one that follows the answer."""
+    end, polls = time.monotonic() + float(seconds), 1
+    while time.monotonic() < end:
+        wait(polls % 2)
+        polls += 1
+    return polls
+
+
+def close(how):
+    if how == "close":
+        poller.close()
+    elif how == "close_range":
+        os.closerange(poller.fileno(), poller.fileno() + 1)
+    else:
+        os.dup2(0, poller.fileno(), inheritable=how == "dup2")
+    linger()
+
+
+def linger():
+    time.sleep(0.4)
+    say("closed")
+    sys.stdin.read()
+
+
+def spawn():
+    child = subprocess.Popen([sys.executable, "-c", HANG], stdout=subprocess.PIPE)
+    return child.pid, int(child.communicate()[0])
+
+
+def wake(seconds):
+    """Returns how many wake-ups another thread sent, and the longest that one took."""
+    bell, heard, delays = os.eventfd(0), threading.Semaphore(0), []
+    end = time.monotonic() + float(seconds)
+
+    def ring():
+        while time.monotonic() < end:
+            time.sleep(0.002)
+            start = time.monotonic_ns()
+            os.eventfd_write(bell, 1)
+            heard.acquire()
+            delays.append(time.monotonic_ns() - start)
+
+    poller.register(bell, select.EPOLLIN)
+    ringer = threading.Thread(target=ring)
+    ringer.start()
+    while ringer.is_alive():
+        if wait(10):
+            os.eventfd_read(bell)
+            heard.release()
+    return len(delays), max(delays)
+
+
+def run_uvloop():
+    import uvloop
+
+    def tick():
+        loop.call_later(0.005, tick)
+
+    loop = uvloop.new_event_loop()
+    loop.add_reader(0, loop.stop)
+    loop.call_soon(tick)
+    loop.call_soon(say, "ready")
+    loop.run_forever()
+    loop.close()
+    linger()
+
+
+if "uvloop" in sys.argv:
+    run_uvloop()
+if "late" in sys.argv:
+    sys.stdin.readline()
+poller = select.epoll()
+poller.register(0, select.EPOLLIN)
+say("ready")
+while True:
+    if wait(5 if "restless" in sys.argv else -1):
+        name, *words = sys.stdin.readline().split()
+        say(globals()[name](*words))

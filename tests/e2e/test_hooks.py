@@ -1,0 +1,168 @@
+"""The hook on system calls rests while probes in the C library can do its work, and only then."""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, LOOPSNOOP, json_lines, wait_until
+from observing import PROGRAMS, PYTHON, ask, process_state, start_actor, within
+from serving import Serve, children_of
+
+POLLER = (PYTHON, PROGRAMS / "poller.py")
+IN_OWN_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
+
+
+def is_hooked(pid):
+    """By the kernel's account of the collector's descriptors."""
+    def describe(path):
+        try:
+            return path.read_text()
+        except FileNotFoundError:
+            return ""
+
+    return any(re.search(r"^tp_name:\s+sys_enter$", describe(path), re.M)
+               for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+
+
+def await_rest(collector):
+    wait_until(lambda: not is_hooked(collector.pid))
+
+
+def start_stalls(spawn, *source):
+    """`stalls` has no use for the hook once it rests, so what it then sees came by the probes."""
+    stalls = spawn(LOOPSNOOP, "stalls", "-v", "--json", "--over", "150ms", *source)
+    stalls.stderr.expect("Watching process")
+    return stalls
+
+
+def finish(stalls):
+    assert stalls.interrupt() == 0
+    return json_lines(stalls.stdout.rest())
+
+
+def settled(serve):
+    """A page that is from after this moment."""
+    seen = serve.page().total("syscall_hook_seconds_total")
+    return serve.until(lambda page: page.total("syscall_hook_seconds_total") > seen + 0.06)
+
+
+@pytest.mark.parametrize("runtime", ["node", "libloop", "asyncio", "uvloop"])
+def test_a_block_is_timed_with_the_hook_at_rest(spawn, any_node, runtime):
+    program, block = {
+        "node": ([any_node, PROGRAMS / "actor.js"], "block poll 300"),
+        "libloop": ([BUILD / "tests/actor"], "block 300"),
+        "asyncio": ([PYTHON, PROGRAMS / "actor.py"], "block 300"),
+        "uvloop": ([PYTHON, PROGRAMS / "actor.py", "uvloop"], "block 300"),
+    }[runtime]
+    actor = start_actor(spawn, *program)
+    stalls = start_stalls(spawn, "-p", actor.pid)
+    await_rest(stalls)
+    truth = ask(actor, block)
+
+    assert stalls.stdout.json()["duration_ns"] == within(truth, 0.1)
+    await_rest(stalls)
+    assert finish(stalls) == []
+
+
+def test_every_poll_counts_once_while_the_hook_comes_and_goes(spawn):
+    poller = start_actor(spawn, *POLLER)
+    serve = Serve(spawn, "-p", poller.pid)
+    await_rest(serve.child)
+    before = serve.page()
+    polls = ask(poller, "poll 2.5")
+    after = settled(serve)
+
+    def added(name):
+        return after.total(name) - before.total(name)
+
+    assert added("iterations_total") == polls
+    assert 0 < added("syscall_hook_seconds_total") < added("lag_seconds_count") / 2
+
+
+@pytest.mark.parametrize("how", ["close", "dup2", "dup3", "close_range", "uvloop"])
+def test_a_loop_that_is_closed_does_not_stall(spawn, how):
+    poller = start_actor(spawn, *POLLER, "restless", how)
+    stalls = start_stalls(spawn, "-p", poller.pid)
+    await_rest(stalls)
+
+    assert ask(poller, f"close {how}") == "closed"
+    assert finish(stalls) == []
+
+
+def test_polls_that_go_round_the_c_library_bring_the_hook_back(spawn):
+    poller = start_actor(spawn, *POLLER, "bare")
+    stalls = start_stalls(spawn, "-p", poller.pid)
+    await_rest(stalls)
+    ask(poller, "poll 1")
+
+    assert is_hooked(stalls.pid)
+    assert finish(stalls) == []
+
+
+def test_a_loop_that_turns_too_fast_goes_back_to_the_hook(spawn, any_node):
+    program = "setInterval(() => {}, 5); process.stdin.on('data', function f() { setImmediate(f) })"
+    target = spawn(any_node, "-e", program)
+    stalls = start_stalls(spawn, "-p", target.pid, "-d", "100s")
+    await_rest(stalls)
+    target.send("spin")
+
+    wait_until(lambda: is_hooked(stalls.pid))
+
+
+def test_a_child_that_hangs_after_its_first_poll_is_seen(spawn):
+    poller = start_actor(spawn, *POLLER, "restless")
+    stalls = start_stalls(spawn, "-p", poller.pid)
+    await_rest(stalls)
+    child, truth = ask(poller, "spawn")
+    stall = wait_until(lambda: (found := stalls.stdout.json())["pid"] == child and found)
+
+    assert stall["duration_ns"] == within(truth, 0.1)
+
+
+def test_with_all_an_old_process_is_found_when_its_new_loop_sleeps(spawn):
+    script = f'exec 3<&0; {PYTHON} {PROGRAMS}/poller.py late <&3 >&2 & exec "$@"'
+    serve = Serve(spawn, "--all", via=(*IN_OWN_NAMESPACE, "sh", "-c", script, "sh"))
+    (collector,) = children_of(serve.child.pid)
+    wait_until(lambda: not is_hooked(collector))
+    assert not serve.page().select("loops")
+    serve.child.send("start")
+
+    serve.until(lambda page: page.total("loops", runtime="epoll") == 1)
+
+
+def test_wake_ups_are_sampled(spawn):
+    poller = start_actor(spawn, *POLLER)
+    serve = Serve(spawn, "-p", poller.pid)
+    await_rest(serve.child)
+    before = serve.page()
+    sent, longest = ask(poller, "wake 2.5")
+    page = settled(serve)
+
+    assert before.total("wake_seconds_count") == 0 < page.total("wake_seconds_count") < sent / 2
+    assert page.total("wake_seconds_sum") / page.total("wake_seconds_count") < longest / 1e9
+
+
+def test_budget_off_keeps_the_hook(spawn):
+    poller = start_actor(spawn, *POLLER)
+    serve = Serve(spawn, "-p", poller.pid, "--budget", "off")
+    page = serve.until(lambda page: page.total("lag_seconds_count") > 2)
+
+    assert page.total("syscall_hook_seconds_total") == within(page.total("lag_seconds_count"), 0.01)
+
+
+def test_ctrl_z_goes_back_to_the_hook(spawn):
+    poller = start_actor(spawn, *POLLER)
+    shell = spawn("bash", "-c", 'set -m; "$@" & echo $!; read -r', "", LOOPSNOOP, "stalls", "-v",
+                  "-p", poller.pid)
+    collector = int(shell.stdout.line())
+    shell.stderr.expect("Watching process")
+    try:
+        wait_until(lambda: not is_hooked(collector))
+        os.kill(collector, signal.SIGTSTP)
+        wait_until(lambda: process_state(collector) == "T")
+        assert is_hooked(collector)
+    finally:
+        os.kill(collector, signal.SIGKILL)
