@@ -1,5 +1,4 @@
 // Runs api.js under traffic for four seconds.
 'use strict';
-const stop = require('./traffic').start(require('./api'));
-
-setTimeout(stop, 4000);
+require('./traffic').start(require('./api'));
+setTimeout(process.exit, 4000);
