@@ -44,5 +44,5 @@ spec:
             capabilities:
               drop: [ALL]
               # SETUID and SETGID let the HTTP server give up root.
-              # Without SYS_ADMIN all but phases and the thread pool still works.
+              # docs/production.md says what works without SYS_ADMIN.
               add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, SYS_ADMIN]
