@@ -74,15 +74,13 @@ void judgement_text_write(FILE *out, const struct judgement *judgement, bool col
 {
     for (size_t i = 0; i < judgement->count; i++) {
         const struct finding *finding = &judgement->findings[i];
-        char *summary = printable(finding->summary);
         struct paragraph line = {0};
 
         paragraph_add(&line, "%-5s %s: %s", outcomes[finding->outcome].mark, finding->name,
-                      summary);
+                      finding->summary);
         paragraph_write_styled(out, &line, color ? outcomes[finding->outcome].style : STYLE_PLAIN);
         if (has_new_cause(judgement, finding))
             write_cause(out, finding);
-        free(summary);
     }
     fprintf(out, "%s\n", conclusion(judgement).text);
 }

@@ -6,28 +6,42 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "model/base.h"
 #include "view/printable.h"
 
 #define COLUMNS              80
 #define MAX_UNTRUSTED_LENGTH 300
 
+/* Adds at most `limit` bytes, in whole characters. Returns whether that was all. */
+static bool append(struct paragraph *paragraph, const char *text, size_t limit)
+{
+    size_t used = strlen(paragraph->text);
+    char *safe = printable(text);
+    size_t length = strnlen(safe, MIN(limit, sizeof(paragraph->text) - 1 - used));
+
+    while ((safe[length] & 0xc0) == 0x80)
+        length--;
+    *(char *)mempcpy(paragraph->text + used, safe, length) = '\0';
+    bool is_whole = !safe[length];
+    free(safe);
+    return is_whole;
+}
+
 void paragraph_add(struct paragraph *paragraph, const char *format, ...)
 {
-    size_t length = strlen(paragraph->text);
+    char text[sizeof(paragraph->text)];
     va_list arguments;
 
     va_start(arguments, format);
-    vsnprintf(paragraph->text + length, sizeof(paragraph->text) - length, format, arguments);
+    vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
+    append(paragraph, text, SIZE_MAX);
 }
 
 void paragraph_add_untrusted(struct paragraph *paragraph, const char *text)
 {
-    char *safe = printable(text);
-
-    paragraph_add(paragraph, "%.*s%s", MAX_UNTRUSTED_LENGTH, safe,
-                  strlen(safe) > MAX_UNTRUSTED_LENGTH ? "..." : "");
-    free(safe);
+    if (!append(paragraph, text, MAX_UNTRUSTED_LENGTH))
+        paragraph_add(paragraph, "...");
 }
 
 void paragraph_add_loop(struct paragraph *paragraph, const char *name, unsigned pid, unsigned tid)

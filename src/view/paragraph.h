@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-/* Zeroed is empty. Text that does not fit is cut off. */
+/* Zeroed is empty. What is added is made printable, and cut off if it does not fit. */
 struct paragraph {
     char text[1024];
 };
@@ -13,7 +13,7 @@ struct paragraph {
 void paragraph_add(struct paragraph *paragraph, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Adds text from a target, made safe and kept short. */
+/* Adds text from a target, kept short. */
 void paragraph_add_untrusted(struct paragraph *paragraph, const char *text);
 
 /* Adds "node 4121", or "node 4121, thread 4130,". */

@@ -20,8 +20,8 @@ char *printable(const char *text)
         utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t previous = uselocale(utf8);
     while (left) {
-        wchar_t character;
-        size_t length = mbrtowc(&character, text, left, &(mbstate_t){0});
+        wchar_t character = (unsigned char)*text;
+        size_t length = character < 0x80 ? 1 : mbrtowc(&character, text, left, &(mbstate_t){0});
         /* Characters without width include those that reverse the text around them. */
         if (length <= left && wcwidth(character) > 0) {
             out = mempcpy(out, text, length);

@@ -7,9 +7,9 @@
 
 json_t *sample_json(const struct sample *sample)
 {
-    return must(json_pack("{s:I,s:s,s:s?,s:s?,s:o}", "ns", (json_int_t)sample->ns, "state",
+    return must(json_pack("{s:I,s:s,s:s?,s:o,s:o}", "ns", (json_int_t)sample->ns, "state",
                           time_use_name(sample->use), "phase", phase_name(sample->phase), "syscall",
-                          sample->syscall, "frames", stack_json(&sample->stack)));
+                          text_json(sample->syscall), "frames", stack_json(&sample->stack)));
 }
 
 static void json_write(FILE *out, const struct profile_run *run)

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "view/printable.h"
+#include "view/frames.h"
 
 #define SCHEMA 1
 
@@ -63,7 +63,7 @@ static json_t *known(json_t *value, const char *unknown, const char *path, json_
     if (!unknown)
         return value;
     json_decref(value);
-    json_object_set_new(reasons, path, json_string(unknown));
+    json_object_set_new(reasons, path, text_json(unknown));
     return json_null();
 }
 
@@ -102,14 +102,13 @@ static void add_metric(json_t *json, const struct loop_stats *loop, int metric, 
 
 static json_t *loop_json(const struct loop_stats *loop)
 {
-    char *name = printable(loop->name);
     json_t *reasons = json_object();
-    json_t *json = json_pack("{s:i,s:i,s:s,s:s,s:b,s:b,s:o,s:o}", "pid", (int)loop->pid, "tid",
-                             (int)loop->tid, "name", name, "runtime", loop->runtime, "helper",
-                             loop->helper, "ended", loop->ended, "observed_ns",
-                             number(loop->observed_ns), "iterations", number(loop->iterations));
+    json_t *json =
+        json_pack("{s:i,s:i,s:o,s:o,s:b,s:b,s:o,s:o}", "pid", (int)loop->pid, "tid", (int)loop->tid,
+                  "name", text_json(loop->name), "runtime", text_json(loop->runtime), "helper",
+                  loop->helper, "ended", loop->ended, "observed_ns", number(loop->observed_ns),
+                  "iterations", number(loop->iterations));
 
-    free(name);
     add_figures(json, loop, reasons);
     for (int i = 0; i < METRIC_COUNT; i++)
         add_metric(json, loop, (METRIC_LAG + i) % METRIC_COUNT, reasons);

@@ -145,13 +145,14 @@ static void write_loop(FILE *out, const struct process_explanation *process,
         json_array_append_new(notes, text_json(loop->notes[i]));
     fputc('{', out);
     write_json(out,
-               json_pack("{s:i,s:s?,s:s,s:o,s:o,s:o,s:o,s:s?,s:o,s:o}", "tid", (int)loop->tid,
-                         "runtime", loop->runtime, "verdict", verdict_name(loop->verdict),
-                         "summary", summary_json(process, loop), "stuck_ns",
-                         number_or_null(loop->stuck_ns, loop->stuck_ns), "active_handles",
-                         number_or_null(has_counts, loop->active_handles), "active_requests",
-                         number_or_null(has_counts, loop->active_requests), "syscall",
-                         loop->syscall, "stack", stack_json(&loop->stack), "notes", notes),
+               json_pack("{s:i,s:o,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o}", "tid", (int)loop->tid,
+                         "runtime", text_json(loop->runtime), "verdict",
+                         verdict_name(loop->verdict), "summary", summary_json(process, loop),
+                         "stuck_ns", number_or_null(loop->stuck_ns, loop->stuck_ns),
+                         "active_handles", number_or_null(has_counts, loop->active_handles),
+                         "active_requests", number_or_null(has_counts, loop->active_requests),
+                         "syscall", text_json(loop->syscall), "stack", stack_json(&loop->stack),
+                         "notes", notes),
                JSON_EMBED);
     write_holders(out, "awaited", &loop->awaited, true, NULL);
     write_holders(out, "holders", &loop->holders, true, loop->runtime);

@@ -6,7 +6,6 @@
 #include "model/units.h"
 #include "view/frames.h"
 #include "view/holder_words.h"
-#include "view/printable.h"
 
 #define KIND_COLUMN 2
 #define TEXT_COLUMN 12
@@ -29,13 +28,11 @@ struct printer {
 static void write_line(const struct printer *printer, const char *style, const char *lead,
                        int indent, const char *text)
 {
-    char *safe = printable(text);
     bool styled = style && printer->options->color;
 
     fprintf(printer->out, "%*s%-*s%s%s%s\n", *lead ? KIND_COLUMN : 0, "",
-            *lead ? indent - KIND_COLUMN : indent, lead, styled ? style : "", safe,
+            *lead ? indent - KIND_COLUMN : indent, lead, styled ? style : "", text,
             styled ? PLAIN : "");
-    free(safe);
 }
 
 /* The kind goes before whichever line comes first. */
