@@ -16,6 +16,7 @@ struct pool_search {
     const struct pool_shape *pool;
     const struct maps *maps;
     struct lookup seen;
+    size_t static_searched;
 };
 
 static struct holder *add_job(struct pool_search *search, uint64_t job, const char *state)
@@ -88,10 +89,11 @@ static void follow_queue(struct pool_search *search, uint64_t link)
 
 static void search_static_data(struct pool_search *search, const struct mapping *mapping)
 {
-    size_t size = MIN(mapping->end - mapping->start, MAX_STATIC_SEARCHED);
+    size_t size = MIN(mapping->end - mapping->start, MAX_STATIC_SEARCHED - search->static_searched);
     uint64_t *words = allocate(size, 1);
     size_t count = process_read(search->survey->pid, mapping->start, words, size) / WORD;
 
+    search->static_searched += size;
     for (size_t i = 0; i < count; i++)
         follow_queue(search, words[i]);
     free(words);
@@ -114,7 +116,7 @@ static void search_library(struct pool_search *search, uint64_t library_code)
 void pool_jobs_add(struct survey *survey, const struct pool_shape *pool, uint64_t library_code,
                    uint64_t finished)
 {
-    struct pool_search search = {survey, pool, survey->maps, {0}};
+    struct pool_search search = {survey, pool, .maps = survey->maps};
 
     for (struct ring list = ring_at(survey, finished); finished && ring_next(&list);)
         add_job(&search, list.link - pool->link_offset, "finished");

@@ -3,8 +3,12 @@
 
 #include "target/code_map.h"
 
+/* Several times what the callbacks of a socket take to find. */
+#define WORK_PER_HOLDER (1 << 14)
+
 struct holder *survey_add(struct survey *survey, enum holder_kind kind, uint64_t address)
 {
+    memory_allow(survey->memory, WORK_PER_HOLDER);
     return holders_add(&survey->result->holders, kind, address);
 }
 

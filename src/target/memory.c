@@ -15,6 +15,10 @@
 #define USER_SPACE_START 4096
 #define USER_SPACE_END   (UINT64_C(1) << 56)
 
+/* About a second's, which is enough to read several of the largest scripts. */
+#define WORK_PER_PASS  (INT64_C(1) << 26)
+#define BYTES_PER_WORK 8
+
 struct block {
     uint64_t address;
     uint64_t generation;
@@ -26,6 +30,7 @@ struct memory {
     pid_t pid;
     bool gone;
     uint64_t generation;
+    int64_t work_left;
     size_t block_count;
     struct block blocks[];
 };
@@ -35,7 +40,8 @@ struct memory *memory_open(pid_t pid, size_t cache_size)
     size_t count = cache_size / BLOCK_SIZE;
     struct memory *memory = allocate(1, sizeof(*memory) + count * sizeof(struct block));
 
-    *memory = (struct memory){.pid = pid, .generation = 1, .block_count = count};
+    *memory = (struct memory){.pid = pid, .block_count = count};
+    memory_forget(memory);
     return memory;
 }
 
@@ -49,6 +55,18 @@ void memory_close(struct memory *memory)
 void memory_forget(struct memory *memory)
 {
     memory->generation++;
+    memory->work_left = WORK_PER_PASS;
+}
+
+void memory_allow(struct memory *memory, uint64_t more_work)
+{
+    if (!memory_is_spent(memory))
+        memory->work_left += (int64_t)more_work;
+}
+
+bool memory_is_spent(const struct memory *memory)
+{
+    return memory->work_left <= 0;
 }
 
 static struct block *block_for(struct memory *memory, uint64_t address)
@@ -71,6 +89,7 @@ static bool read_directly(struct memory *memory, uint64_t address, void *buffer,
     /* Once it is gone, its pid may be another's. */
     if (memory->gone || address < USER_SPACE_START || address >= USER_SPACE_END)
         return false;
+    memory->work_left -= (int64_t)(size / BYTES_PER_WORK);
     errno = 0;
     size_t length = process_read(memory->pid, address, buffer, size);
     memory->gone = errno == ESRCH;
@@ -107,8 +126,8 @@ static bool read_cached(struct memory *memory, uint64_t address, uint8_t *buffer
 
 bool memory_read(struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
-    if (size > BLOCK_SIZE ? read_directly(memory, address, buffer, size)
-                          : read_cached(memory, address, buffer, size))
+    if (memory->work_left-- > 0 && (size > BLOCK_SIZE ? read_directly(memory, address, buffer, size)
+                                                      : read_cached(memory, address, buffer, size)))
         return true;
     memset(buffer, 0, size);
     return false;
@@ -122,7 +141,7 @@ uint64_t memory_unsigned(struct memory *memory, uint64_t address, size_t size)
 
     /* A large heap takes millions of reads, nearly all from a block that is at hand. */
     if (offset <= BLOCK_SIZE - sizeof(value) && block->generation == memory->generation &&
-        block->readable)
+        block->readable && memory->work_left-- > 0)
         memcpy(&value, block->bytes + offset, sizeof(value));
     else
         memory_read(memory, address, &value, size);

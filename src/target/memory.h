@@ -13,9 +13,16 @@ struct memory;
 struct memory *memory_open(pid_t pid, size_t cache_size);
 void memory_close(struct memory *memory);
 
-/* Makes later reads see the process as it is then. */
+/* Begins a pass: later reads see the process as it is then. */
 void memory_forget(struct memory *memory);
 void memory_forget_block(struct memory *memory, uint64_t address); /* only what is near this */
+
+/*
+ * A few objects that point at each other can take any time to walk. So a pass may do only so much
+ * work, which is counted in small reads. Once that is spent, nothing more can be read.
+ */
+void memory_allow(struct memory *memory, uint64_t more_work);
+bool memory_is_spent(const struct memory *memory);
 
 /* Whether a read has found that the process no longer exists. */
 bool memory_is_gone(const struct memory *memory);

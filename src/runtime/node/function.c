@@ -10,6 +10,8 @@
 #define MAX_FUNCTIONS    (1 << 16)
 #define MAX_SCRIPTS      (1 << 13)
 #define MAX_SOURCE_UNITS (64 << 20)
+#define MAX_LINES        (4 << 20)
+#define MAX_SCRIPT_BYTES (128 << 20) /* in all the tables of lines */
 
 struct v8_script {
     v8_value id;
@@ -42,6 +44,7 @@ void v8_forget_functions(struct v8 *v8)
 {
     lookup_clear(&v8->functions, free);
     lookup_clear(&v8->scripts, free_script);
+    v8->script_bytes = 0;
 }
 
 static void read_source(struct v8 *v8, v8_value source, struct v8_script *script)
@@ -49,7 +52,7 @@ static void read_source(struct v8 *v8, v8_value source, struct v8_script *script
     size_t count;
     uint16_t *units = v8_string_units(v8, source, MAX_SOURCE_UNITS, &count);
 
-    for (size_t i = 0; units && i <= count; i++) {
+    for (size_t i = 0; units && i <= count && script->line_count < MAX_LINES; i++) {
         if (i < count && units[i] != '\n' && units[i] != 0x2028 && units[i] != 0x2029 &&
             (units[i] != '\r' || (i + 1 < count && units[i + 1] == '\n')))
             continue;
@@ -59,6 +62,8 @@ static void read_source(struct v8 *v8, v8_value source, struct v8_script *script
     if (units && !script->in_runtime)
         source_map_read(&script->map, units, count, script->file);
     free(units);
+    v8->script_bytes += script->line_count * sizeof(*script->line_ends) +
+                        script->map.count * sizeof(*script->map.places);
 }
 
 static v8_value script_id(struct v8 *v8, v8_value script)
@@ -72,7 +77,7 @@ static const struct v8_script *find_script(struct v8 *v8, v8_value object)
 
     if (script && script->id == script_id(v8, object))
         return script;
-    if (script || v8->scripts.count == MAX_SCRIPTS)
+    if (script || v8->scripts.count == MAX_SCRIPTS || v8->script_bytes > MAX_SCRIPT_BYTES)
         v8_forget_functions(v8);
 
     script = allocate(1, sizeof(*script));

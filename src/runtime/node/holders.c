@@ -241,5 +241,6 @@ void node_find_holders(struct survey *survey)
         survey_reconcile(survey, "immediate", 1, 0);
 
     holders_remove(holders, is_nodes_own_business, NULL);
+    survey->torn |= memory_is_spent(survey->memory);
     lookup_clear(&translation.worker_ports, NULL);
 }

@@ -23,6 +23,7 @@ struct v8 {
     bool positions_are_unsigned; /* see position.c */
     struct lookup functions;     /* see function.c */
     struct lookup scripts;
+    size_t script_bytes;
     uint64_t functions_seen;
     struct lookup placements; /* see object.c */
     struct lookup dead_ends;  /* see callbacks.c */
