@@ -120,30 +120,30 @@ void debug_info_close(struct debug_info *info)
     close_file(&info->shared);
 }
 
-static Dwarf *begin_dwarf(Elf *elf)
+static Dwarf *begin_dwarf(Elf *elf, Dwarf *shared)
 {
-    GElf_Shdr header;
-
-    /* The size of the obsolete compressed sections cannot be checked beforehand. */
-    if (!sections_fit(elf, ".debug") || !sections_fit(elf, ".gnu_debug") ||
-        section_named(elf, ".zdebug_info", &header))
+    /* libdw inflates all that it knows, and the size of an obsolete .zdebug cannot be checked. */
+    if (!sections_fit(elf, ".debug") || !sections_fit(elf, ".g") || sections_include(elf, ".z"))
         return NULL;
-    return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    const char *path;
+    const void *id;
+    if (dwarf && shared) {
+        dwarf_setalt(dwarf, shared);
+    } else if (dwarf && dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id)) {
+        /* It would look in our root. Only it knows which of the sections it takes for the link. */
+        dwarf_end(dwarf);
+        return NULL;
+    }
+    return dwarf;
 }
 
 static void load_dwarf(struct debug_info *info, Elf *binary)
 {
-    Elf *elf = info->separate.elf ?: binary;
-
     info->dwarf_loaded = true;
-    if (!link_to_shared_file(info->shared.elf))
-        info->shared_dwarf = begin_dwarf(info->shared.elf);
-    /* Unless it is given the shared file, libdw looks for it in our root. */
-    if (link_to_shared_file(elf) && !info->shared_dwarf)
-        return;
-    info->dwarf = begin_dwarf(elf);
-    if (info->dwarf && info->shared_dwarf)
-        dwarf_setalt(info->dwarf, info->shared_dwarf);
+    info->shared_dwarf = begin_dwarf(info->shared.elf, NULL);
+    info->dwarf = begin_dwarf(info->separate.elf ?: binary, info->shared_dwarf);
 }
 
 static bool find_unit(Dwarf *dwarf, uint64_t address, Dwarf_Die *unit)

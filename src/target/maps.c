@@ -3,11 +3,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -92,6 +94,15 @@ static int locate_by_path(pid_t pid, const char *path)
     return fd;
 }
 
+/* The kernel's own files look regular, but a read of one, such as /proc/kmsg, can have effects. */
+static bool holds_data(int located, const struct stat *status)
+{
+    struct statfs system;
+
+    return S_ISREG(status->st_mode) && status->st_size && fstatfs(located, &system) == 0 &&
+           system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC;
+}
+
 /* O_PATH opens nothing: a device or FIFO is not touched before it has been ruled out. */
 static int open_if_regular(int located, uint64_t inode)
 {
@@ -100,7 +111,7 @@ static int open_if_regular(int located, uint64_t inode)
 
     if (located < 0)
         return -1;
-    if (fstat(located, &status) == 0 && S_ISREG(status.st_mode) &&
+    if (fstat(located, &status) == 0 && holds_data(located, &status) &&
         (inode == ANY_INODE || status.st_ino == inode))
         fd = process_open(getpid(), O_RDONLY | O_NONBLOCK, "fd/%d", located);
     close(located);

@@ -40,14 +40,26 @@ static const Elf_Data *section_names(Elf *elf)
     return elf && elf_getshdrstrndx(elf, &index) == 0 ? section_data(elf_getscn(elf, index)) : NULL;
 }
 
-Elf_Scn *section_named(Elf *elf, const char *name, GElf_Shdr *header)
+/* A `length` that takes in the end of the name asks for all of it. */
+static Elf_Scn *find_section(Elf *elf, const char *name, size_t length, GElf_Shdr *header)
 {
     const Elf_Data *names = section_names(elf);
 
     for (Elf_Scn *section = NULL; names && (section = elf_nextscn(elf, section));)
-        if (gelf_getshdr(section, header) && !strcmp(section_string(names, header->sh_name), name))
+        if (gelf_getshdr(section, header) &&
+            !strncmp(section_string(names, header->sh_name), name, length))
             return section;
     return NULL;
+}
+
+Elf_Scn *section_named(Elf *elf, const char *name, GElf_Shdr *header)
+{
+    return find_section(elf, name, strlen(name) + 1, header);
+}
+
+bool sections_include(Elf *elf, const char *prefix)
+{
+    return find_section(elf, prefix, strlen(prefix), &(GElf_Shdr){0});
 }
 
 bool sections_fit(Elf *elf, const char *prefix)

@@ -21,6 +21,8 @@ Elf_Data *section_data(Elf_Scn *section);
 /* The string at this offset, or "" unless it ends within the table. */
 const char *section_string(const Elf_Data *strings, size_t offset);
 
+bool sections_include(Elf *elf, const char *prefix);
+
 /* Whether the sections with this prefix, once decompressed, are small enough to load together. */
 bool sections_fit(Elf *elf, const char *prefix);
 
