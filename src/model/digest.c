@@ -6,11 +6,6 @@
 /* An interval ends a little after it is due. */
 #define INTERVAL_LATENESS (10 * MILLISECOND)
 
-static uint64_t key_of(const struct loop_stats *loop)
-{
-    return (uint64_t)loop->pid << 32 | loop->id;
-}
-
 void digest_add_interval(void *context, const struct interval *interval)
 {
     struct digest *digest = context;
@@ -23,10 +18,10 @@ void digest_add_interval(void *context, const struct interval *interval)
     interval_merge(&digest->total, interval);
     for (size_t i = 0; i < interval->loop_count; i++) {
         const struct loop_stats *loop = &interval->loops[i];
-        struct timeline *timeline = lookup_get(&digest->timelines, key_of(loop));
+        struct timeline *timeline = lookup_get(&digest->timelines, loop_stats_key(loop));
         if (!timeline) {
             timeline = allocate(1, sizeof(*timeline));
-            lookup_put(&digest->timelines, key_of(loop), timeline);
+            lookup_put(&digest->timelines, loop_stats_key(loop), timeline);
         }
         timeline_add(timeline, loop, start, digest->elapsed_ns);
     }
@@ -69,7 +64,7 @@ void digest_finish(struct digest *digest)
 
 const struct timeline *digest_timeline(const struct digest *digest, const struct loop_stats *loop)
 {
-    return lookup_get(&digest->timelines, key_of(loop));
+    return lookup_get(&digest->timelines, loop_stats_key(loop));
 }
 
 static void free_timeline(void *timeline)

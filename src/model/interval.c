@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "model/lookup.h"
+
 #define MAX_EMBEDDING 4 /* the kernel's limit on nesting epoll instances */
 
 static void set_reason(const char **unknown, const char *reason)
@@ -75,6 +77,11 @@ double loop_stats_share(const struct loop_stats *loop, const struct figure *figu
     return loop->observed_ns ? (double)figure->value / (double)loop->observed_ns : 0;
 }
 
+uint64_t loop_stats_key(const struct loop_stats *loop)
+{
+    return (uint64_t)loop->pid << 32 | loop->id;
+}
+
 void loop_stats_clear(struct loop_stats *loop)
 {
     for (int metric = 0; metric < METRIC_COUNT; metric++)
@@ -111,12 +118,14 @@ void loop_stats_extend(struct loop_stats *loop, const struct loop_stats *next)
     }
 }
 
-static struct loop_stats *find_same(const struct interval *interval, const struct loop_stats *loop)
+/* The lookup has each loop's place in the interval, plus one, since loops move as more come. */
+static struct lookup index_loops(const struct interval *interval)
 {
-    for (size_t i = interval->loop_count; i-- > 0;)
-        if (interval->loops[i].pid == loop->pid && interval->loops[i].id == loop->id)
-            return &interval->loops[i];
-    return NULL;
+    struct lookup places = {0};
+
+    for (size_t i = 0; i < interval->loop_count; i++)
+        lookup_put(&places, loop_stats_key(&interval->loops[i]), (void *)(i + 1));
+    return places;
 }
 
 /* Returns how many it removed. */
@@ -137,9 +146,9 @@ static size_t remove_loops(struct interval *interval,
 }
 
 /* Such as that of a script that ended with nothing to wait for. */
-static bool never_polled(const struct loop_stats *loop, const void *next)
+static bool never_polled(const struct loop_stats *loop, const void *next_places)
 {
-    return loop->starting && !find_same(next, loop);
+    return loop->starting && !lookup_get(next_places, loop_stats_key(loop));
 }
 
 void interval_merge(struct interval *into, const struct interval *next)
@@ -148,13 +157,23 @@ void interval_merge(struct interval *into, const struct interval *next)
     into->lost += next->lost;
     into->unwatched = MAX(into->unwatched, next->unwatched);
     into->folded = MAX(into->folded, next->folded);
-    remove_loops(into, never_polled, next);
-    for (const struct loop_stats *loop = next->loops; loop < next->loops + next->loop_count;
-         loop++) {
-        if (!find_same(into, loop))
-            interval_add(into, &(struct loop_stats){.id = loop->id, .pid = loop->pid});
-        loop_stats_extend(find_same(into, loop), loop);
+
+    struct lookup places = index_loops(next);
+    remove_loops(into, never_polled, &places);
+    lookup_clear(&places, NULL);
+
+    places = index_loops(into);
+    for (size_t i = 0; i < next->loop_count; i++) {
+        const struct loop_stats *loop = &next->loops[i];
+        size_t place = (size_t)lookup_get(&places, loop_stats_key(loop));
+        if (!place) {
+            interval_add(into, &(struct loop_stats){0});
+            place = into->loop_count;
+            lookup_put(&places, loop_stats_key(loop), (void *)place);
+        }
+        loop_stats_extend(&into->loops[place - 1], loop);
     }
+    lookup_clear(&places, NULL);
 }
 
 static bool is_minor_helper(const struct loop_stats *loop, const void *unused)

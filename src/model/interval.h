@@ -83,6 +83,9 @@ bool loop_stats_matter(const struct loop_stats *loop);
 /* The share of the observed time that a figure makes up. */
 double loop_stats_share(const struct loop_stats *loop, const struct figure *figure);
 
+/* What tells it from the other loops of a run. */
+uint64_t loop_stats_key(const struct loop_stats *loop);
+
 /* Amounts add up. What describes the loop, and why a metric is unknown, is as of the later. */
 void loop_stats_extend(struct loop_stats *loop, const struct loop_stats *next);
 

@@ -57,50 +57,57 @@ struct suspect {
     uint64_t ns;
 };
 
+struct prime_suspects {
+    struct suspect any;
+    struct suspect users;
+};
+
 /* Adds up the time by function or, within one function, by line. */
-static struct suspect prime_suspect(const struct stall *stall, const struct frame *function,
-                                    bool only_users)
+static struct prime_suspects add_up(const struct stall *stall, const struct frame *function)
 {
     struct suspect *suspects = allocate(stall->stacks.count, sizeof(*suspects));
-    struct suspect worst = {.culprit.sample =
-                                stall->stacks.count ? stall->stacks.samples[0] : NULL};
-    size_t count = 0;
+    struct prime_suspects prime = {.any.culprit.sample =
+                                       stall->stacks.count ? stall->stacks.samples[0] : NULL};
+    struct lookup known = {0};
 
     /* The stacks come heaviest first, so the first that names a suspect is its heaviest. */
     for (size_t i = 0; i < stall->stacks.count; i++) {
         const struct sample *sample = stall->stacks.samples[i];
         const struct frame *frame = blamed_frame(sample);
-        struct suspect *suspect = suspects;
         if (!frame || sample->use == USE_RUNQUEUE || sample->use == USE_THROTTLED ||
-            (only_users && !frame_is_users(frame)) ||
             (function && !is_same_function(frame, function)))
             continue;
-        while (suspect < suspects + count &&
-               !(function ? frame_equals : is_same_function)(&suspect->culprit.frame, frame))
-            suspect++;
-        if (suspect == suspects + count)
-            suspects[count++].culprit = (struct culprit){*frame, sample};
+        uint64_t key = function ? frame->line
+                                : lookup_mix(lookup_mix(0, (uintptr_t)frame->function),
+                                             (uintptr_t)frame->file);
+        struct suspect *suspect = lookup_get(&known, key);
+        if (!suspect) {
+            suspect = &suspects[i];
+            suspect->culprit = (struct culprit){*frame, sample};
+            lookup_put(&known, key, suspect);
+        }
         suspect->ns += sample->ns;
-        if (suspect->ns > worst.ns)
-            worst = *suspect;
+        if (suspect->ns > prime.any.ns)
+            prime.any = *suspect;
+        if (suspect->ns > prime.users.ns && frame_is_users(frame))
+            prime.users = *suspect;
     }
+    lookup_clear(&known, NULL);
     free(suspects);
-    return worst;
+    return prime;
 }
 
 struct culprit stall_culprit(const struct stall *stall)
 {
-    struct suspect function = prime_suspect(stall, NULL, false);
-    struct suspect users = prime_suspect(stall, NULL, true);
+    struct prime_suspects prime = add_up(stall, NULL);
+    /* The runtime's time between callbacks, as in a flood of microtasks, is on their behalf. */
+    struct suspect function =
+        prime.users.ns && prime.users.ns >= prime.any.ns / 4 ? prime.users : prime.any;
 
-    /* The runtime's time between callbacks, as in a flood of microtasks, is spent on their behalf.
-     */
-    if (users.ns && users.ns >= function.ns / 4)
-        function = users;
     /* Next to the jobs that were not seen, those that were may be the victims. */
     if (stall->kind == STALL_POOL && function.ns < stall->stacks.ns / 5)
         return (struct culprit){0};
-    return prime_suspect(stall, &function.culprit.frame, false).culprit;
+    return add_up(stall, &function.culprit.frame).any.culprit;
 }
 
 void ranking_add(struct ranking *ranking, const struct stall *stall)
