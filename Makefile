@@ -2,6 +2,7 @@
 # make demo   install what is missing, build, and watch the demo server
 # make test   the same, then run the tests; NODES="node ~/node22/bin/node" tries several
 # make bench  measure loopsnoop beside bpftrace, and libloop beside libuv
+# make fuzz   run each fuzzer for ten minutes; FUZZ=node FUZZ_SECONDS=60 runs one for less
 # make lint   run the formatters and linters
 #
 # make install (PREFIX, DESTDIR), make deb, make static: see docs/install.md
@@ -27,12 +28,13 @@ BUILD = +@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all dependencies demo test-programs test test-kernels bench bench-scale lint clean
+.PHONY: all dependencies demo test-programs test test-kernels fuzz bench bench-scale lint clean
 
 include loop/build.mk
 include bpf/build.mk
 include src/build.mk
 include tests/build.mk
+include tests/fuzz/build.mk
 include tools/package/build.mk
 
 all: dependencies $(PROGRAMS)
@@ -57,6 +59,12 @@ test-kernels:
 	@tools/setup install build test package kernels
 	$(BUILD) -s test-programs
 	$(PYTHON) -m pytest tests/kernels/kernels.py
+
+fuzz:
+	@tools/setup install build test
+	$(BUILD) -s all $(FUZZ_PROGRAMS)
+	$(AS_ROOT) env PATH="$$PATH" NODES='$(NODES)' PYTHONPATH=tests:tests/e2e /usr/bin/python3 -B \
+	    tests/fuzz/fuzzers.py $(FUZZ_BUILD) $(FUZZ_SECONDS) $(FUZZ)
 
 bench-scale:
 	@tools/setup install build bench

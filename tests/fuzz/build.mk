@@ -1,0 +1,41 @@
+# The fuzzers. Only the code that they reach is built again under the sanitizers.
+FUZZ_BUILD ?= build/fuzz
+FUZZ_SECONDS ?= 600
+# The end of an empty array is NULL + 0, which this clang counts as an overflow.
+FUZZ_CFLAGS ?= -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize=pointer-overflow \
+	-fno-sanitize-recover=all
+FUZZ_SOURCES := $(filter src/model/% src/runtime/% src/view/%,$(COLLECTOR_SOURCES)) \
+	$(addprefix src/target/,memory.c symbols.c unwind.c) \
+	$(addprefix src/cli/,flame.c replay.c report.c stall_printer.c stalls.c stat.c watch.c why.c)
+FUZZERS := $(addprefix $(FUZZ_BUILD)/,recording_fuzz rules_fuzz memory_fuzz source_map_fuzz)
+FUZZ_PROGRAMS := $(FUZZERS) build/tests/take_snapshot
+TEST_PROGRAMS += $(FUZZ_PROGRAMS)
+
+$(FUZZ_BUILD)/%.o: %.c | dependencies
+	@mkdir -p $(@D)
+	$(CLANG) $(LANGUAGE) -w -MMD -MP $(COLLECTOR_CFLAGS) $(FUZZ_CFLAGS) -fsanitize=fuzzer-no-link \
+	    -fno-sanitize-coverage=trace-cmp,stack-depth -c $< -o $@
+
+$(FUZZ_BUILD)/src/view/flame_svg.o $(FUZZ_BUILD)/src/view/report/page.o: $(wildcard src/view/*.js src/view/*.css src/view/*/*.css)
+
+# As an archive, so that a fuzzer can stand in for a whole file.
+$(FUZZ_BUILD)/collector.a: $(FUZZ_SOURCES:%.c=$(FUZZ_BUILD)/%.o) \
+		$(filter-out $(FUZZ_SOURCES:%.c=build/%.o),$(COLLECTOR_OBJECTS))
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(FUZZ_BUILD)/recording_fuzz $(FUZZ_BUILD)/rules_fuzz: build/tests/fuzz/judging.o
+$(FUZZ_BUILD)/recording_fuzz: build/tests/fuzz/recording_mutator.o
+$(FUZZ_BUILD)/memory_fuzz: $(addprefix build/tests/fuzz/,snapshot.o snapshot_mutator.o stand_in.o)
+$(FUZZ_BUILD)/memory_fuzz: WRAPPED := process_read process_age
+$(FUZZERS): $(FUZZ_BUILD)/%: build/tests/fuzz/%.o build/tests/fuzz/fuzzing.o $(FUZZ_BUILD)/collector.a
+	$(CLANG) $(FUZZ_CFLAGS) -fsanitize=fuzzer $(WRAPPED:%=-Wl,--wrap=%) $(filter %.o,$^) \
+	    $(filter %.a,$^) $(COLLECTOR_LIBS) -o $@
+
+build/tests/fuzz/%.o: tests/fuzz/%.c | dependencies
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) -c $< -o $@
+
+build/tests/take_snapshot: WRAPPED := process_read memory_read memory_unsigned memory_string \
+	symbols_next code_map_find
+build/tests/take_snapshot: build/tests/fuzz/take_snapshot.o $(COLLECTOR_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(WRAPPED:%=-Wl,--wrap=%) $^ $(COLLECTOR_LIBS) -o $@

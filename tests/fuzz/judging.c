@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: MIT
+#include "judging.h"
+
+#include <stdlib.h>
+
+#include "cli/replay.h"
+#include "fuzzing.h"
+#include "view/judgement.h"
+
+void runs_add_recording(struct runs *runs, const char *path)
+{
+    struct digest *digest = &runs->list[runs->count++];
+    struct options options = {.recording = path,
+                              .interval = 100 * MILLISECOND,
+                              .collect = {.on_stall = digest_add_stall, .context = digest}};
+
+    replay(&options, &(struct output){0}, digest_add_interval, digest, &digest->facts);
+    digest_finish(digest);
+}
+
+void judge_and_check(const struct criteria *criteria, const struct runs *baselines,
+                     const struct runs *candidates)
+{
+    static const struct {
+        judgement_writer *write;
+        enum language language;
+    } formats[] = {
+        {judgement_text_write, LANGUAGE_TEXT},
+        {judgement_json_write, LANGUAGE_JSON_LINES},
+        {judgement_junit_write, LANGUAGE_MARKUP},
+        {judgement_markdown_write, LANGUAGE_TEXT},
+    };
+    struct judgement judgement = judge(criteria, baselines, candidates);
+
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        formats[i].write(result_stream(), &judgement, false);
+        result_check(formats[i].language);
+    }
+    free(judgement.findings);
+}

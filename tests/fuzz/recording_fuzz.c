@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+/* The input is a recording, which every verb replays in every format. */
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "cli/verb.h"
+#include "fuzzing.h"
+#include "judging.h"
+
+#define MAX_WORDS 5
+
+extern const struct verb stat_verb, why_verb, stalls_verb, flame_verb, report_verb;
+
+static const struct command {
+    const struct verb *verb;
+    const char *subject; /* without this in the input, it would have nothing to show */
+    enum language language;
+    const char *words[MAX_WORDS];
+} commands[] = {
+    {&stat_verb, "\"loops", LANGUAGE_TEXT, {"--histograms=lag,handles"}},
+    {&stat_verb, "\"loops", LANGUAGE_TEXT, {"--every-loop", "-i", "1s", "-d", "2s"}},
+    {&stat_verb, "\"loops", LANGUAGE_JSON_LINES, {"--json"}},
+    {&why_verb, "\"holders", LANGUAGE_JSON_LINES, {"--json"}},
+    {&stalls_verb, "\"stall\"", LANGUAGE_TEXT, {0}},
+    {&stalls_verb, "\"stall\"", LANGUAGE_JSON_LINES, {"--json"}},
+    {&flame_verb, "\"sample\"", LANGUAGE_MARKUP, {"--format", "svg"}},
+    {&flame_verb, "\"sample\"", LANGUAGE_TEXT, {"--format", "folded"}},
+    {&flame_verb, "\"sample\"", LANGUAGE_JSON_LINES, {"--format", "json"}},
+    {&flame_verb, "\"sample\"", LANGUAGE_BINARY, {"--format", "pprof"}},
+    {&report_verb, "", LANGUAGE_MARKUP, {"--format", "html"}},
+    {&report_verb, "", LANGUAGE_JSON_LINES, {"--format", "trace"}},
+};
+
+static void run_command(const struct command *command, const char *recording)
+{
+    const char *words[MAX_WORDS + 6] = {"", "-r", recording, "-o", result_path()};
+    int count = 5;
+
+    for (size_t i = 0; i < MAX_WORDS && command->words[i]; i++)
+        words[count++] = command->words[i];
+    optind = 0;
+    int status = verb_main(command->verb, count, (char **)words);
+    REQUIRE(status == STATUS_OK || status == STATUS_CANNOT_OBSERVE);
+    result_check(status == STATUS_OK ? command->language : LANGUAGE_BINARY);
+}
+
+static void run_gate(struct runs *runs, bool counts_cpu_wait)
+{
+    static const char *const rules[] = {
+        "lag.p99=1ms",      "busy.sum=0",        "stalls=0",         "utilization=1%",
+        "timers.max=0",     "pool.wait.max=0",   "pool.run.count=0", "handles.min=0",
+        "handles.growth=0", "js_timers=0",       "open_ns=0",        "startup_ns=0",
+        "iterations=0",     "phase_coverage=1%", "observed_ns=0",
+    };
+    static struct criteria criteria = {
+        .tolerance = 0.1, .exits_within = SECOND, .stall_threshold = STALL_THRESHOLD};
+
+    while (criteria.rules.count < ARRAY_SIZE(rules))
+        REQUIRE(!rules_add(&criteria.rules, rules[criteria.rules.count], &(struct error){0}));
+    criteria.compared = &criteria.rules.list[0].measure;
+    criteria.compared_count = 1;
+    criteria.counts_cpu_wait = counts_cpu_wait;
+    judge_and_check(&criteria, runs, runs);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static struct runs runs;
+    const char *recording = input_file(data, size);
+
+    runs_add_recording(&runs, recording);
+    const struct digest *run = &runs.list[0];
+    run_gate(&runs, size % 2);
+    /* The verb remembers --all, so it could show only one of the two. */
+    check_explanation(&run->facts.holders);
+    /* One refusal is like another. */
+    for (size_t i = 0; i < (run->facts.began_at ? ARRAY_SIZE(commands) : 1); i++)
+        if (memmem(data, size, commands[i].subject, strlen(commands[i].subject)))
+            run_command(&commands[i], recording);
+    digest_clear(&runs.list[--runs.count]);
+    return 0;
+}

@@ -1,0 +1,127 @@
+"""First inputs for the fuzzers, from real programs."""
+
+import gzip
+import itertools
+import os
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from conftest import NODES
+from explaining import (
+    OPENAT, PAUSE, PROGRAMS, compile_c, start, wait_asleep, wait_computed, wait_threads_in,
+)
+from harness import BUILD, Child
+from recorded import FORMAT_1, entries_of, of_kind, save
+
+IDLE = ["timers", "fromPackage", "transformed", "hostileNames", "sockets", "request", "exec",
+        "watchFile", "prompt", "fork", "channel", "workers", "pool", "connect", "write", "query"]
+STUCK = ["regexp", "firstRegexp", "json", "pbkdf2"]
+TIERS = {
+    "interpreted": ["--jitless"],
+    "baseline": ["--no-opt", "--sparkplug", "--always-sparkplug"],
+    "optimized": ["--no-concurrent-recompilation", "--no-concurrent-osr"],
+}
+
+
+@contextmanager
+def running(*command):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
+        def spawn(*words, **options):
+            child = Child(words, cwd=folder, **options)
+            cleanup.callback(child.end)
+            return child
+
+        os.mkfifo(Path(folder) / "fifo")
+        yield start(spawn, Path(folder), *command).pid
+
+
+def take_snapshot(pid, path):
+    with path.open("wb") as out:
+        subprocess.run([BUILD / "tests/take_snapshot", str(pid)], stdout=out, check=True)
+    return path
+
+
+def native_snapshots(runtime, folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        # Shared, so that the search of the library's variables leaves out the program's.
+        flags = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-luv" if runtime == "libuv" else "-lloop"]
+        program = compile_c(Path(scratch) / "every", f"every_{runtime}.c", *flags)
+        for mode in ["rest", "closing"]:
+            with running(program, ".", mode) as pid:
+                wait_threads_in(pid, OPENAT)
+                wait_threads_in(pid, PAUSE)
+                take_snapshot(pid, folder / mode)
+
+
+def idle_snapshot(node, scenario, path):
+    kind = socket.SOCK_DGRAM if scenario == "query" else socket.SOCK_STREAM
+    with socket.socket(type=kind) as deaf, ExitStack() as cleanup:
+        deaf.bind(("127.0.0.1", 0))
+        if scenario != "query":
+            deaf.listen(0)
+        if scenario == "connect":
+            cleanup.enter_context(socket.create_connection(deaf.getsockname()))
+        with running(node, PROGRAMS / "kinds.js", scenario, deaf.getsockname()[1]) as pid:
+            wait_asleep(pid)
+            return take_snapshot(pid, path)
+
+
+def busy_snapshot(command, path):
+    with running(*command) as pid:
+        wait_computed(pid)
+        return take_snapshot(pid, path)
+
+
+def node_snapshots(folder):
+    for scenario, node in zip(IDLE, itertools.cycle(NODES)):
+        idle_snapshot(node, scenario, folder / scenario)
+    for scenario, node in zip(STUCK, itertools.cycle(NODES)):
+        busy_snapshot([node, PROGRAMS / "stuck.js", scenario], folder / scenario)
+    for number, node in enumerate(NODES):
+        busy_snapshot([node, Path(__file__).with_name("backlog.mjs")], folder / f"backlog-{number}")
+        for tier, flags in TIERS.items():
+            busy_snapshot([node, *flags, PROGRAMS / "stuck.js", "inlined"],
+                          folder / f"{tier}-{number}")
+
+
+def shortened(value, key=None):
+    """With few enough buckets, frames and stacks that every verb can replay it quickly."""
+    if isinstance(value, dict):
+        return {key: shortened(member, key) for key, member in value.items()}
+    if key == "holders":
+        value = {holder.get("kind"): holder for holder in value}.values()
+    if key == "holders" or isinstance(value, list):
+        return [shortened(item) for item in list(value)[:5 if key in ("frames", "holders") else 2]]
+    return value
+
+
+def recordings(folder):
+    """Each is mostly one kind of entry."""
+    header, start, *entries, end = map(shortened, entries_of(FORMAT_1))
+    brief = {"interval": {"duration_ns": 1, "loops": [{"runtime": "node"}]}}
+    exited = {"end": {"ending": "exited"}}
+    parts = {kind: [{kind: entry} for entry in of_kind(entries, kind)]
+             for kind in ("interval", "stall", "sample", "span")}
+    stalled = max(parts["interval"], key=lambda entry: max(
+        loop.get("busy_ns", {}).get("value", 0) for loop in entry["interval"]["loops"]))
+
+    for name, chosen in {
+        "intervals": [*parts["interval"][3:8], exited],
+        "stall": [*parts["stall"], stalled, exited],
+        "samples": [*parts["sample"][-4:], *parts["span"][-4:], brief, exited],
+        "holders": [brief, end],
+    }.items():
+        path = save(folder / name, [header, start, *chosen])
+        path.write_bytes(gzip.decompress(path.read_bytes()))
+
+
+def make(name, folder):
+    if name == "recording":
+        recordings(folder)
+    elif name == "node":
+        node_snapshots(folder)
+    elif name in ("libuv", "libloop"):
+        native_snapshots(name, folder)

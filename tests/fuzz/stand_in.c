@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/* Takes the place of a process's memory and files. Files have symbols, and no unwind rules. */
+#include <stdlib.h>
+
+#include "snapshot.h"
+#include "target/code_map.h"
+#include "target/process.h"
+
+struct object_file {
+    const char *path;
+};
+
+static struct object_file node = {"node"}, libc = {"libc.so.6"}, program = {"program"};
+static struct snapshot current;
+static struct maps maps;
+static struct symbols symbols;
+
+void stand_in_for_process(const struct snapshot *snapshot)
+{
+    static Elf_Data names;
+    const struct snapshot_header *header = snapshot->header;
+
+    current = *snapshot;
+    names = (Elf_Data){.d_buf = (void *)snapshot->names, .d_size = header->names_size};
+    symbols_clear(&symbols);
+    symbols = (struct symbols){snapshot->symbols, header->symbol_count, .names = &names};
+    maps_clear(&maps);
+    maps.mappings = allocate(header->mapping_count, sizeof(*maps.mappings));
+    for (; maps.count < header->mapping_count; maps.count++) {
+        const struct snapshot_mapping *mapping = &snapshot->mappings[maps.count];
+        maps.mappings[maps.count] = (struct mapping){
+            .start = mapping->start,
+            .end = mapping->end,
+            .inode = mapping->inode,
+            .is_private_data = mapping->flags & MAPPED_DATA,
+            .is_code = mapping->flags & MAPPED_CODE,
+        };
+    }
+}
+
+typeof(process_read) __wrap_process_read;
+size_t __wrap_process_read(pid_t pid, uint64_t address, void *buffer, size_t size)
+{
+    uint64_t end = address;
+
+    for (const struct mapping *mapping; end - address < size && (mapping = maps_find(&maps, end));)
+        end = mapping->end;
+    size = MIN(size, end - address);
+    memset(buffer, 0, size);
+    for (size_t i = snapshot_word_from(&current, address);
+         size && i < current.word_count && current.words[i].address < address + size; i++) {
+        const struct pinned_word *word = &current.words[i];
+        uint64_t from = MAX(word->address, address);
+        memcpy((char *)buffer + (from - address),
+               (const char *)&word->value + (from - word->address),
+               MIN(word->address + sizeof(word->value), address + size) - from);
+    }
+    return size;
+}
+
+typeof(process_age) __wrap_process_age;
+uint64_t __wrap_process_age(pid_t pid)
+{
+    return current.header->age_ns;
+}
+
+void code_map_open(struct code_map *map, pid_t pid)
+{
+    *map = (struct code_map){.maps = maps, .file_count = 1};
+    map->maps.pid = pid;
+}
+
+void code_map_close(struct code_map *map)
+{
+}
+
+void code_map_expect(struct code_map *map, uint64_t pc)
+{
+}
+
+struct code_site code_map_find(const struct code_map *map, uint64_t pc)
+{
+    const struct mapping *mapping = maps_find(&maps, pc);
+
+    if (!mapping || !mapping->is_code)
+        return (struct code_site){0};
+    uint32_t flags = current.mappings[mapping - maps.mappings].flags;
+    struct object_file *file = flags & MAPPED_NODE ? &node : flags & MAPPED_LIBC ? &libc : &program;
+    return (struct code_site){true, mapping->inode ? file : NULL, pc};
+}
+
+struct object_file *code_map_exporter(const struct code_map *map, const char *prefix,
+                                      uint64_t *bias)
+{
+    *bias = 0;
+    return current.header->is_node ? &node : NULL;
+}
+
+struct object_file *object_file_retain(struct object_file *file)
+{
+    return file;
+}
+
+void object_file_release(struct object_file *file)
+{
+}
+
+void object_file_warm(struct object_file *file)
+{
+}
+
+const char *object_file_path(const struct object_file *file)
+{
+    return file->path;
+}
+
+const struct symbols *object_file_exports(struct object_file *file)
+{
+    return &symbols;
+}
+
+struct symbols *object_file_symbols(struct object_file *file)
+{
+    return &symbols;
+}
+
+struct frame object_file_symbol_frame(struct object_file *file, uint64_t address)
+{
+    const char *name = symbols_function_at(&symbols, address).name;
+
+    return (struct frame){.function = name ? demangle(name) : NULL, .file = file->path};
+}
+
+Dwarf_Frame *object_file_unwind_rule(struct object_file *file, uint64_t address)
+{
+    return NULL;
+}
+
+const struct stack *object_file_frames(struct object_file *file, uint64_t address)
+{
+    static struct frame frame;
+    static struct stack frames = {.frames = &frame, .count = 1};
+
+    frame = object_file_symbol_frame(file, address);
+    return &frames;
+}
