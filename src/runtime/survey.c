@@ -3,8 +3,11 @@
 
 #include "target/code_map.h"
 
-/* Several times what the callbacks of a socket take to find. */
-#define WORK_PER_HOLDER (1 << 14)
+/* Over all the lists, since damaged ones can share their links. */
+#define MAX_LINKS (4 * (size_t)MAX_LIST_LENGTH)
+
+/* Several times what the listeners on an HTTP connection take to find. */
+#define WORK_PER_HOLDER (1 << 18)
 
 struct holder *survey_add(struct survey *survey, enum holder_kind kind, uint64_t address)
 {
@@ -82,7 +85,8 @@ bool ring_next(struct ring *ring)
     uint64_t next = memory_u64(memory, ring->link);
 
     /* No link has two before it, so a walk that passes this check cannot go round in a cycle. */
-    if (memory_u64(memory, next + sizeof(next)) != ring->link || ring->length == MAX_LIST_LENGTH) {
+    if (memory_u64(memory, next + sizeof(next)) != ring->link ||
+        ring->survey->links_followed++ >= MAX_LINKS) {
         ring->survey->torn = true;
         return false;
     }

@@ -24,6 +24,7 @@ struct survey {
     struct loop_explanation *result; /* which comes with its verdict */
     size_t handles_found;            /* of those that the loop counts */
     size_t requests_found;
+    size_t links_followed;
     const char *note;
     bool torn; /* what was read does not fit together */
 };

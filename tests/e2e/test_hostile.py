@@ -17,7 +17,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from explaining import PAUSE, compile_c, main_loop, names, start, wait_asleep, why_text
+from explaining import PAUSE, compile_c, held_by, main_loop, names, start, wait_asleep, why_text
 from harness import DEADLINE, LOOPSNOOP
 from observing import PROGRAMS
 from recorded import entries_of, of_kind, save
@@ -354,6 +354,14 @@ def test_lists_that_share_their_links(spawn, tmp_path):
     wait_asleep(pid)
 
     assert "could not read all of the loop" in why_text(pid)
+
+
+def test_many_costly_holders_are_no_attack(any_node, spawn, tmp_path):
+    pid = start(spawn, tmp_path, "prlimit", "--nofile=10000", any_node, HOSTILE / "requests.js").pid
+    wait_asleep(pid)
+
+    assert [names(holder["callbacks"])[0] for holder in held_by(pid)
+            if holder["callbacks"]].count("onResponse") == 2500
 
 
 def test_scripts_that_share_their_source(any_node, spawn, tmp_path):
