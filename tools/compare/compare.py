@@ -208,6 +208,9 @@ def main() -> None:
     node = os.path.realpath(shutil.which(parser.parse_args().node) or parser.error("no such Node"))
     if os.geteuid() != 0:
         parser.error("run it as root")
+    # Or loopsnoop would run its commands as the caller of sudo, who cannot enter our folder.
+    for variable in "SUDO_UID", "SUDO_GID", "SUDO_USER":
+        os.environ.pop(variable, None)
     print("Node", output(node, "--version") + output("bpftrace", "--version"), end="")
 
     with tempfile.TemporaryDirectory() as folder:
