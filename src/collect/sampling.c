@@ -45,6 +45,9 @@ void sampling_prepare(struct tracking *tracking, struct tracked_process *process
         make_room_for_reader(tracking);
     if (!process->stacks)
         process->stacks = stack_reader_open(process->watched->pid);
+    /* libdw keeps the lines of each source file that a sample hits, so serve would grow. */
+    if (tracking->options.coarse)
+        stack_reader_skip_libc_lines(process->stacks);
     process->stacks_used_at = kernel_now(&tracking->kernel);
     if (process->stacks_are_warm || !process->program.examined)
         return;
