@@ -141,7 +141,7 @@ int manual_print(const char *format, const struct verb *const *verbs, size_t cou
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         if (!strcmp(format, formats[i].name)) {
             formats[i].print(verbs, count);
-            return STATUS_OK;
+            return finish_printing();
         }
     }
     return complain(STATUS_USAGE, "--generate takes man, bash or zsh");

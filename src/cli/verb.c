@@ -38,6 +38,14 @@ int complain(int status, const char *format, ...)
     return status;
 }
 
+int finish_printing(void)
+{
+    if (fflush(stdout) || ferror(stdout))
+        return complain(STATUS_CANNOT_OBSERVE,
+                        "cannot write to standard output (%m); send it elsewhere");
+    return STATUS_OK;
+}
+
 static void add_option(struct grammar *grammar, const struct option_spec *spec)
 {
     size_t index = grammar->count++;
@@ -74,7 +82,7 @@ static int print_help(const struct verb *verb, const struct grammar *grammar)
                (int)(19 - strlen(spec->name)), spec->argument, spec->help);
     }
     printf("\nExamples:\n%s", verb->examples);
-    return STATUS_OK;
+    return finish_printing();
 }
 
 static int run_with_source(const struct verb *verb, bool needs_source, struct options *options,

@@ -22,4 +22,7 @@ int verb_main(const struct verb *verb, int argc, char **argv);
 /* Prints one sentence on standard error, and returns `status`. */
 int complain(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Returns the exit status after help or a manual, which fails if it could not be written. */
+int finish_printing(void);
+
 #endif

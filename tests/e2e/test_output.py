@@ -81,6 +81,12 @@ def test_a_gate_that_cannot_write_does_not_pass(option):
     assert_cannot_write(run, "No space")
 
 
+@pytest.mark.parametrize("words", ["--generate man", "stat --help"])
+def test_a_manual_that_cannot_be_written(words):
+    with open("/dev/full", "w") as full:
+        assert_cannot_write(loopsnoop(*words.split(), stdout=full), "No space")
+
+
 def test_a_limit_on_file_size(tmp_path):
     run = loopsnoop("report", "-r", FORMAT_1, "-o", tmp_path / "page", via=("prlimit", "--fsize=9"))
     assert_cannot_write(run, "File too large")
