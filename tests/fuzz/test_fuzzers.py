@@ -41,10 +41,10 @@ def test_corpus(name, tmp_path):
     assert [text for text in REACHED[name] if text not in shown] == []
 
 
-def test_fresh_snapshots_of_node(node, tmp_path):
+def test_fresh_snapshots_of_node(any_node, tmp_path):
     shown = replay("node", [
-        seeds.idle_snapshot(node, "timers", tmp_path / "idle"),
-        seeds.busy_snapshot([node, PROGRAMS / "stuck.js", "inlined"], tmp_path / "busy"),
+        seeds.idle_snapshot(any_node, "timers", tmp_path / "idle"),
+        seeds.busy_snapshot([any_node, PROGRAMS / "stuck.js", "inlined"], tmp_path / "busy"),
     ])
 
     assert "awaited by backOff" in shown and "start  tests/e2e/programs/why/stuck.js" in shown
