@@ -105,7 +105,8 @@ static int run(const struct options *given)
     options.collect.sample_period = result.period_ns;
     int status = watch_stacks(&options, &output, &totals);
 
-    if (totals.saw_timed_loop && !stalls_only && !totals.facts.profile_period_ns) {
+    if (totals.saw_timed_loop && !stalls_only && !totals.facts.profile_period_ns &&
+        !profile.count) {
         status = complain(STATUS_CANNOT_OBSERVE, "%s has no profile; draw its stalls with --stalls",
                           options.recording);
     } else if (totals.facts.began_at && (totals.saw_timed_loop || profile.count)) {

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "model/histogram.h"
 #include "model/stack.h"
 
 #define LEAST_ENUM_VALUE (-8)
@@ -174,48 +173,3 @@ static bool decode_list(const struct field *field, const json_t *json, void *val
 }
 
 const struct codec list_codec = {encode_list, decode_list};
-
-static json_t *encode_histogram(const struct field *field, const void *value)
-{
-    const struct histogram *histogram = value;
-    uint32_t first = histogram->buckets.first;
-    uint32_t end = histogram->buckets.end;
-
-    if (!histogram->count)
-        return NULL;
-    while (!tally_get(&histogram->buckets, first))
-        first++;
-    while (!tally_get(&histogram->buckets, end - 1))
-        end--;
-
-    json_t *counts = must(json_array());
-    for (uint32_t bucket = first; bucket < end; bucket++)
-        json_array_append_new(counts, json_integer(tally_get(&histogram->buckets, bucket)));
-    return must(json_pack("{s:I,s:I,s:[II],s:i,s:o}", "min", (json_int_t)histogram->min, "max",
-                          (json_int_t)histogram->max, "sum", (json_int_t)(histogram->sum >> 63),
-                          (json_int_t)(histogram->sum & INT64_MAX), "first", (int)first, "counts",
-                          counts));
-}
-
-static bool decode_histogram(const struct field *field, const json_t *json, void *value)
-{
-    struct histogram *histogram = value;
-    json_int_t min, max, high, low, first;
-    json_t *counts;
-
-    if (json_unpack((json_t *)json, "{s:I,s:I,s:[II],s:I,s:o}", "min", &min, "max", &max, "sum",
-                    &high, &low, "first", &first, "counts", &counts) ||
-        (min | max | high | low | first) < 0 || first + json_array_size(counts) > BUCKET_COUNT)
-        return false;
-    histogram->sum = (unsigned __int128)high << 63 | (uint64_t)low;
-    for (size_t i = 0; i < json_array_size(counts); i++) {
-        const json_t *count = json_array_get(counts, i);
-        if (!json_is_integer(count) ||
-            (uint64_t)json_integer_value(count) > INT64_MAX - histogram->count)
-            return false;
-        histogram_add(histogram, first + i, json_integer_value(count), 0, min, max);
-    }
-    return histogram->count;
-}
-
-const struct codec histogram_codec = {encode_histogram, decode_histogram};

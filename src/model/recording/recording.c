@@ -6,7 +6,7 @@
 #include "model/recording/schema.h"
 
 #define MAGIC            "{\"loopsnoop_recording\":"
-#define FORMAT           1
+#define FORMAT           2
 #define MAX_LINE         (256 << 20)
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 
