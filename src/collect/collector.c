@@ -73,7 +73,9 @@ static void on_report(void *context, const struct report *report)
 {
     struct collector *collector = context;
 
-    sampling_take_report(&collector->tracking, report);
+    /* Nobody is ready to be told of a stall before the watch begins. */
+    if (collector->tracking.watch_start)
+        sampling_take_report(&collector->tracking, report);
 }
 
 static void on_event(void *context, const struct event *event)
