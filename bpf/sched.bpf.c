@@ -10,6 +10,8 @@ static __always_inline void check_loop_is_known(struct thread *thread, int fd)
 {
     if (!settings.hook_can_rest || thread->unwatched || find_loop(thread->process_id, fd))
         return;
+    if (hook_is_off && scope.kind != SCOPE_ALL)
+        count_lost(LOST_HOOK);
     process_at(thread->process_id)->has_unseen_loop = true;
     need_hook();
 }

@@ -8,8 +8,6 @@
 #define MAX_ANCESTORS   64
 #define MAX_HIERARCHIES 20
 
-struct scope scope;
-
 /* The task iterator runs in the collector, and fills these in. */
 __u32 collector_pid_level;
 __s64 collector_clock_offset;

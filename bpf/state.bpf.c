@@ -6,6 +6,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 const volatile struct settings settings = {};
 struct watched_process processes[MAX_SLOTS];
 struct watched_loop loops[MAX_SLOTS];
+struct scope scope;
 __u32 epoch;
 __u64 lost[LOSS_COUNT];
 __u64 unwatched_loops;

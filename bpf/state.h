@@ -61,6 +61,7 @@ struct {
 extern struct watched_process processes[MAX_SLOTS];
 extern struct watched_loop loops[MAX_SLOTS];
 extern const volatile struct settings settings;
+extern struct scope scope;
 extern __u32 epoch;
 extern __u64 lost[LOSS_COUNT];
 extern __u64 unwatched_loops;

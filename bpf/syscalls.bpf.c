@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: (MIT OR GPL-2.0-only)
 /*
  * The calls that mark a loop's life: polls, eventfd writes, closes and exits. They are seen in a
- * hook on all system calls or, but for the writes, by uprobes in the C library. At either place,
- * the first three arguments are in the same registers.
+ * hook on all system calls, or by uprobes in the C library and libuv. At either place, the first
+ * three arguments are in the same registers.
  */
 #include "wait.h"
 
@@ -138,6 +138,16 @@ static __always_inline void on_eventfd_write(struct task_struct *task, struct th
     WRITE_ONCE(loop->wake_sent_at, now);
 }
 
+/* libuv writes to its loop's eventfd unless this handle has a wake-up pending. */
+static __always_inline void on_uv_async_send(struct thread *thread, __u64 handle)
+{
+    __u64 watcher = read_user_word(NULL, handle + UV_HANDLE_LOOP) + UV_LOOP_ASYNC_WATCHER;
+
+    if (!(__u32)read_user_word(NULL, handle + UV_ASYNC_PENDING))
+        on_eventfd_write(bpf_get_current_task_btf(), thread,
+                         read_user_word(NULL, watcher + UV_WATCHER_FD));
+}
+
 static __always_inline void on_close(struct thread *thread, int fd)
 {
     struct watched_loop *loop = fd >= 0 ? find_loop(thread->process_id, fd) : NULL;
@@ -182,6 +192,9 @@ static __always_inline void on_call(struct thread *thread, enum probe_site call,
         break;
     case PROBE_UV_LOOP_CLOSE:
         on_close(thread, read_user_word(NULL, PT_REGS_PARM1(regs) + UV_LOOP_BACKEND_FD));
+        break;
+    case PROBE_UV_WAKE:
+        on_uv_async_send(thread, PT_REGS_PARM1(regs));
         break;
     default:
         on_exit_call(thread);

@@ -102,12 +102,14 @@ static int begin(struct session *session, struct error *error)
 {
     const struct options *options = session->options;
     struct launch *launch = &session->launch;
+    struct collector_options collect = options->collect;
 
+    collect.keeps_hook = options->command;
     signals_defer_suspending(true);
     /* First, because loading takes long enough for a pid to pass to another process. */
     if (options->pid && (session->pidfd = process_attach(options->pid, error)) < 0)
         return -1;
-    session->collector = collector_open(&options->collect, error);
+    session->collector = collector_open(&collect, error);
     if (!session->collector)
         return -1;
     if (options->command && launch_fork(launch, options->command, error))

@@ -295,7 +295,7 @@ uint64_t kernel_lost(const struct kernel *kernel, FILE *log)
         [LOST_READ] = "a loop's memory could not be read",
         [LOST_JOB] = "too many pool jobs were queued at once",
         [LOST_STACK] = "the ring of stacks was full",
-        [LOST_HOOK] = "the kernel refused the hook on system calls",
+        [LOST_HOOK] = "the hook on system calls was not back in time",
     };
     struct bpf_program *program;
     uint64_t lost = 0;

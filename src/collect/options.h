@@ -10,6 +10,7 @@
 struct collector_options {
     double budget; /* a share of each process's time, or BUDGET_OFF */
     bool verbose;
+    bool keeps_hook; /* on system calls, so that no child's first polls can be missed */
 
     /* Instead of one process and its descendants: */
     const char *cgroup; /* its directory */
@@ -50,11 +51,9 @@ static inline bool has_wide_scope(const struct collector_options *options)
     return options->cgroup || options->everything;
 }
 
-/* Fine histograms of wake-ups need the hook on system calls all the time. */
 static inline bool hook_can_rest(const struct collector_options *options)
 {
-    return options->budget != BUDGET_OFF && options->sample_period &&
-           (options->coarse || !options->phases);
+    return options->budget != BUDGET_OFF && !options->keeps_hook;
 }
 
 static inline bool wants_stacks(const struct collector_options *options)

@@ -10,8 +10,8 @@
 #define RETRY_DELAY (30 * SECOND)
 
 /*
- * Only the hook sees wake-ups, and with --all a new loop that never sleeps, so it is back for a
- * twentieth of the time. A round number would keep step with timers.
+ * Only the hook sees the wake-ups of loops other than libuv's, and with --all a new loop that never
+ * sleeps. For those it is back a twentieth of the time. A round number would keep step with timers.
  */
 #define MIN_TURN (45 * MILLISECOND)
 #define MAX_REST (930 * MILLISECOND)
@@ -19,6 +19,7 @@
 /* In rising order of need for the hook. */
 enum cover {
     COVERED,
+    COVERED_IN_TURNS,
     NOT_YET_COVERED,
     WANTS_PROBES,
     BEYOND_PROBES,
@@ -32,24 +33,38 @@ static bool may_run_timed_loop(const struct tracked_process *process)
             program_has_loop_library(&process->program));
 }
 
-static enum cover cover_of_loop(const struct tracked_process *process,
-                                const struct watched_loop *loop)
+static enum cover cover_of_polls(const struct watched_loop *loop, uint64_t probed_since)
 {
-    /* libloop's poll(2) backend has probes of its own. */
-    if (loop->state.mode == MODE_ENDED || !loop->poller)
-        return COVERED;
-    if (loop->identity.kind == KIND_LIBUV && !process->calls.covers_libuv)
-        return BEYOND_PROBES;
     /* Not knowing of its end would be costly, and libuv's function for that can be inlined. */
     if (loop->nested)
         return NOT_YET_COVERED;
-    if (loop->polls_by_probe)
+    /* libloop's poll(2) backend has probes of its own. */
+    if (loop->polls_by_probe || !loop->poller)
         return COVERED;
-    if (loop->polled_at > process->calls.probed_since + MIN_TURN)
+    if (loop->polled_at > probed_since + MIN_TURN)
         return BEYOND_PROBES; /* it makes the system call by itself */
     bool has_slept_throughout =
-        loop->state.mode == MODE_WAITING && loop->state.since < process->calls.probed_since;
+        loop->state.mode == MODE_WAITING && loop->state.since < probed_since;
     return has_slept_throughout ? COVERED : NOT_YET_COVERED;
+}
+
+static enum cover cover_of_loop(const struct tracked_process *process,
+                                const struct watched_loop *loop)
+{
+    bool is_libuv = loop->identity.kind == KIND_LIBUV;
+    bool misses_wakes = process->options->phases && !is_libuv;
+
+    if (loop->state.mode == MODE_ENDED)
+        return COVERED;
+    if ((misses_wakes && !process->options->coarse) ||
+        (is_libuv && !process->program.code.libuv.calls.count))
+        return BEYOND_PROBES;
+    if (!process->calls.probed_since)
+        return WANTS_PROBES;
+    if (is_libuv && !process->calls.covers_libuv)
+        return BEYOND_PROBES; /* until the next try: it has loaded the library since */
+    return MAX(cover_of_polls(loop, process->calls.probed_since),
+               misses_wakes ? COVERED_IN_TURNS : COVERED);
 }
 
 /* The calls are counted under the hook too, so the budget knows what probes would cost. */
@@ -80,10 +95,8 @@ static enum cover cover_of_process(struct tracked_process *process, uint64_t now
     if (is_over_budget(process, now) || !process->program.code.libc_calls.count ||
         watched->leader_has_exited)
         return BEYOND_PROBES;
-    if (!process->calls.probed_since)
-        return WANTS_PROBES;
 
-    enum cover cover = COVERED;
+    enum cover cover = process->calls.probed_since ? COVERED : WANTS_PROBES;
     LIST_FOREACH(loop, &process->loops, siblings)
         cover = MAX(cover, cover_of_loop(process, loop->watched));
     return cover;
@@ -92,17 +105,17 @@ static enum cover cover_of_process(struct tracked_process *process, uint64_t now
 static bool attach_probes(struct tracked_process *process, const struct kernel *kernel)
 {
     const struct program *program = &process->program;
-    const struct uprobes *closes = &program->code.libuv.closes;
+    const struct uprobes *libuv = &program->code.libuv.calls;
     struct links *links = &process->calls.links;
     pid_t pid = process->watched->pid;
 
     if (process_has_shadow_stack(pid) ||
         uprobes_attach(links, kernel->call_program, pid, program->libc_fd,
                        &program->code.libc_calls) ||
-        (closes->count &&
-         uprobes_attach(links, kernel->call_program, pid, program->libuv_fd, closes)))
+        (libuv->count &&
+         uprobes_attach(links, kernel->call_program, pid, program->libuv_fd, libuv)))
         return false;
-    process->calls.covers_libuv = closes->count;
+    process->calls.covers_libuv = libuv->count;
     process->watched->calls_are_probed = true;
     process->calls.probed_since = kernel_now(kernel);
     return true;
@@ -134,10 +147,9 @@ void syscall_hook_drop_probes(struct syscall_hook *hook, struct tracking *tracki
 void syscall_hook_tend(struct syscall_hook *hook, struct tracking *tracking)
 {
     uint64_t now = kernel_now(&tracking->kernel);
-    bool takes_turns = tracking->options.phases || tracking->options.everything;
     struct tracked_process *unprobed = NULL;
     struct tracked_process *process;
-    enum cover worst = COVERED;
+    enum cover worst = tracking->options.everything ? COVERED_IN_TURNS : COVERED;
     size_t count = 0;
 
     if (!tracking->kernel.settings.hook_can_rest)
@@ -154,7 +166,8 @@ void syscall_hook_tend(struct syscall_hook *hook, struct tracking *tracking)
     if (worst == BEYOND_PROBES || count > MAX_PROBED_PROCESSES ||
         (unprobed && now >= hook->no_probes_until && !attach_probes(unprobed, &tracking->kernel)))
         syscall_hook_drop_probes(hook, tracking);
-    else if (worst != COVERED || (takes_turns && now >= hook->needed_until + MAX_REST))
+    else if (worst > COVERED_IN_TURNS ||
+             (worst == COVERED_IN_TURNS && now >= hook->needed_until + MAX_REST))
         syscall_hook_wake(hook, tracking);
     else if (now >= hook->needed_until)
         kernel_hook_syscalls(&tracking->kernel, false);

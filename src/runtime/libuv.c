@@ -23,7 +23,7 @@ static const struct {
     [METRIC_PREPARE] = {"uv__run_prepare", (int)METRIC_PREPARE},
     [METRIC_CHECK] = {"uv__run_check", (int)METRIC_CHECK},
     [RUN] = {"uv_run", 0},
-    [LOOP_CLOSE] = {"uv_loop_close", PROBE_UV_LOOP_CLOSE},
+    [LOOP_CLOSE] = {"uv_loop_close", 0},
 
     [WORK_SUBMIT] = {"uv__work_submit", PROBE_JOB_SUBMIT},
     [ASYNC_SEND] = {"uv_async_send", PROBE_UV_ASYNC_SEND},
@@ -57,6 +57,18 @@ static const struct {
 
 _Static_assert(SITE_COUNT <= MAX_UPROBES, "every function can have a probe");
 
+static struct uprobes find_calls(int fd, const struct function *functions)
+{
+    struct probe_point close = choose_probe_point(fd, functions[LOOP_CLOSE].offset);
+    struct probe_point wake = choose_probe_point(fd, functions[ASYNC_SEND].offset);
+
+    if (!functions[LOOP_CLOSE].offset || !functions[ASYNC_SEND].offset ||
+        wake.cost_ns > EMULATED_COST_NS)
+        return (struct uprobes){0};
+    return (struct uprobes){
+        KIND_LIBUV, {{PROBE_UV_LOOP_CLOSE, close, 0}, {PROBE_UV_WAKE, wake, 0}}, 2};
+}
+
 static void examine(int fd, struct code *code)
 {
     struct function functions[SITE_COUNT] = {0};
@@ -73,13 +85,14 @@ static void examine(int fd, struct code *code)
     libuv->present = libuv->run.offset;
     libuv->pool_is_probed = functions[WORK_SUBMIT].offset && functions[ASYNC_SEND].offset;
     libuv->probes.kind = KIND_LIBUV;
+    libuv->calls = find_calls(fd, functions);
 
     for (size_t i = 0; i < SITE_COUNT; i++) {
         bool follows_jobs = i >= WORK_SUBMIT && sites[i].site != PROBE_CREATION;
-        if (!functions[i].offset || i == RUN || (follows_jobs && !libuv->pool_is_probed))
+        if (!functions[i].offset || i == RUN || i == LOOP_CLOSE ||
+            (follows_jobs && !libuv->pool_is_probed))
             continue;
-        struct uprobes *probes = i == LOOP_CLOSE ? &libuv->closes : &libuv->probes;
-        probes->list[probes->count++] =
+        libuv->probes.list[libuv->probes.count++] =
             (struct uprobe){sites[i].site, choose_probe_point(fd, functions[i].offset), 0};
         if (i < PHASE_COUNT)
             libuv->probed_phases |= 1U << i | 1U << METRIC_POLL;

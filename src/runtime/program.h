@@ -28,7 +28,7 @@ struct libuv_code {
     unsigned probed_phases;
     bool pool_is_probed;
     struct uprobes probes;
-    struct uprobes closes; /* it does not close its pollers through the C library's close() */
+    struct uprobes calls; /* for its closes, which go round the C library's, and its wake-ups */
 };
 
 struct libloop_code {

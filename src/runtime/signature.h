@@ -26,7 +26,9 @@ enum {
     UV_HANDLE_TYPE = 16,
     UV_CHECK_QUEUE = 104,
     UV_WORK_REQ_JOB = 88,
+    UV_ASYNC_PENDING = 120,
     UV_WATCHER_EVENTS = 44,
+    UV_WATCHER_FD = 48,
     UV_INTERNAL_LOOP_COUNT = 8,
 
     UV_TYPE_ASYNC = 1,
@@ -55,6 +57,7 @@ enum probe_site {
     PROBE_CALL_CLOSE_RANGE,
     PROBE_CALL_EXIT,
     PROBE_UV_LOOP_CLOSE, /* (loop) */
+    PROBE_UV_WAKE,       /* (async handle) */
 };
 
 /* Where a libuv request holds its job: the two lookups, uv_work_t, uv_random_t and uv_fs_t. */

@@ -22,8 +22,8 @@ static const struct family {
     {"blocked_seconds", METRIC_BLOCKED, METRIC_BLOCKED, "Waits for events inside the poll."},
     {"phase_seconds", METRIC_TIMERS, METRIC_CLOSING, "Runs of each phase, while it is probed."},
     {"wake_seconds", METRIC_WAKE, METRIC_WAKE,
-     "From another thread's wake-up call until the loop takes it, for calls made during " PREFIX
-     "syscall_hook_seconds_total."},
+     "From another thread's wake-up call until the loop takes it. Outside libuv, only of calls "
+     "made during " PREFIX "syscall_hook_seconds_total."},
     {"timer_lateness_seconds", METRIC_TIMER_LATENESS, METRIC_TIMER_LATENESS,
      "From when a timer was due until it ran."},
     {"pool_wait_seconds", METRIC_POOL_WAIT, METRIC_POOL_WAIT, "Thread pool jobs' time in line."},

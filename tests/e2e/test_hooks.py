@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, LOOPSNOOP, json_lines, wait_until
-from observing import PROGRAMS, PYTHON, ask, process_state, start_actor, within
+from observing import PROGRAMS, PYTHON, Watch, ask, only_loop, process_state, start_actor, within
 from serving import Serve, children_of
 
 POLLER = (PYTHON, PROGRAMS / "poller.py")
@@ -133,7 +133,28 @@ def test_with_all_an_old_process_is_found_when_its_new_loop_sleeps(spawn):
     serve.until(lambda page: page.total("loops", runtime="epoll") == 1)
 
 
-def test_wake_ups_are_sampled(spawn):
+def test_stat_has_all_of_node_with_the_hook_at_rest(spawn, node):
+    actor = start_actor(spawn, node, PROGRAMS / "actor.js")
+    watch = Watch(spawn, actor.pid)
+    await_rest(watch.child)
+    ask(actor, "iterate 50")
+    await_rest(watch.child)
+    truth = ask(actor, "wake 200")
+    loop = next(loop for loop in watch.finish()["loops"] if loop["tid"] == actor.pid)
+
+    assert loop["wake"]["max"] == within(truth, 0.05)
+    assert loop["iterations"] >= 50
+
+
+def test_stat_keeps_the_hook_for_the_wake_ups_of_other_loops(spawn):
+    poller = start_actor(spawn, *POLLER)
+    watch = Watch(spawn, poller.pid)
+    sent, _ = ask(poller, "wake 1.5")
+
+    assert only_loop(watch.finish())["wake"]["count"] == sent
+
+
+def test_serve_samples_the_wake_ups_of_other_loops(spawn):
     poller = start_actor(spawn, *POLLER)
     serve = Serve(spawn, "-p", poller.pid)
     await_rest(serve.child)
