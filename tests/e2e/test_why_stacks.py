@@ -52,6 +52,15 @@ def test_javascript_lines(stuck_js, tier):
     assert "node::Environment::RunTimers" in names(stack) and "__libc_start_main" in names(stack)
 
 
+def test_javascript_lines_under_code_coverage(node, spawn, tmp_path):
+    pid = start(spawn, tmp_path, "env", f"NODE_V8_COVERAGE={tmp_path}", node,
+                PROGRAMS / "stuck.js", "cold").pid
+    wait_asleep(pid, FUTEX)
+
+    assert own_frames(main_loop(pid, "blocked")["stack"])[:3] == marked(
+        "stuck.js", "leaf", "middle", "outer")
+
+
 def test_inlined_on_a_cpu(node, stuck_js):
     # On a loaded machine, a compiler in the background might not get its turn.
     flags = ["--no-concurrent-recompilation", "--no-concurrent-osr"]

@@ -13,6 +13,8 @@
 #define MAX_LINES        (4 << 20)
 #define MAX_SCRIPT_BYTES (128 << 20) /* in all the tables of lines */
 
+#define DEBUG_INFO_SCRIPT 24
+
 struct v8_script {
     v8_value id;
     const char *file;
@@ -199,6 +201,9 @@ static v8_value script_of(struct v8 *v8, v8_value shared)
 {
     v8_value script = v8_field(v8, shared, v8->layout.shared_script);
 
+    /* Up to Node 20, code coverage and breakpoints put a DebugInfo in the script's place. */
+    if (v8_type(v8, script) == v8->layout.type.debug_info)
+        script = v8_field(v8, script, DEBUG_INFO_SCRIPT);
     return v8_as(v8, script, v8->layout.type.script);
 }
 

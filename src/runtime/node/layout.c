@@ -36,6 +36,7 @@ static const struct constant {
     {"type_SharedFunctionInfoWrapper__", AT(type.shared_info_wrapper), V8_ABSENT},
     {"type_ScopeInfo__", AT(type.scope_info), REQUIRED},
     {"type_Script__", AT(type.script), REQUIRED},
+    {"type_DebugInfo__", AT(type.debug_info), V8_ABSENT},
     {"type_UncompiledDataWithPreparseData__", AT(type.first_uncompiled), V8_ABSENT},
     {"type_UncompiledDataWithoutPreparseDataWithJob__", AT(type.last_uncompiled), V8_ABSENT},
     {"type_BytecodeArray__", AT(type.bytecode_array), REQUIRED},

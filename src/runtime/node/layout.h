@@ -19,7 +19,7 @@ struct v8_layout {
         int first_nonstring, symbol, oddball, heap_number, map, fixed_array;
         int first_context, last_context, context_cell;
         int function, first_function, last_function, bound_function;
-        int shared_info, shared_info_wrapper, scope_info, script;
+        int shared_info, shared_info_wrapper, scope_info, script, debug_info;
         int first_uncompiled, last_uncompiled;
         int bytecode_array, byte_array, trusted_byte_array, code, instruction_stream;
         int first_object, array, js_map, regexp, regexp_data;
