@@ -3,7 +3,6 @@
 
 #include <poll.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "cli/replay.h"
@@ -41,17 +40,6 @@ struct session {
     uint64_t watched_ns;
     bool saw_loop;
 };
-
-/* Each probed process takes a few descriptors. */
-static void raise_file_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 static const char *describe_source(const struct options *options)
 {
@@ -115,8 +103,6 @@ static int begin(struct session *session, struct error *error)
     if (options->command && launch_fork(launch, options->command, error))
         return -1;
 
-    /* After the fork, so that a command keeps the limit that it would have had. */
-    raise_file_limit();
     if (check_still_running(session, error) ||
         collector_watch(session->collector, options->pid ?: launch->pid, error) ||
         check_still_running(session, error))

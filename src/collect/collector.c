@@ -2,6 +2,7 @@
 #include "collect/collector.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "collect/creations.h"
@@ -21,6 +22,7 @@ struct collector {
     struct scope scope;
     bool needs_scan;
     struct syscall_hook hook;
+    struct rlimit file_limit; /* as it was, once it has been raised */
     uint64_t interval_start;
     uint64_t tend_at;
     uint64_t tick_at;
@@ -244,6 +246,8 @@ void collector_close(struct collector *collector)
         close(collector->scope.cgroup_fd);
     kernel_close(&collector->tracking.kernel);
     uprobes_wait();
+    if (collector->file_limit.rlim_max)
+        setrlimit(RLIMIT_NOFILE, &collector->file_limit);
     interval_clear(&collector->ending);
     free(collector);
 }
@@ -323,10 +327,20 @@ static int scan_scope(struct collector *collector, struct error *error)
     return kernel_open_quiet_loops(&collector->tracking.kernel, error);
 }
 
+/* Each probed process takes a few descriptors. A command is forked before this, or after close. */
+static void raise_file_limit(struct collector *collector)
+{
+    struct rlimit *limit = &collector->file_limit;
+
+    if (getrlimit(RLIMIT_NOFILE, limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit->rlim_max, limit->rlim_max});
+}
+
 int collector_watch(struct collector *collector, pid_t pid, struct error *error)
 {
     const struct collector_options *options = &collector->tracking.options;
 
+    raise_file_limit(collector);
     collector->scope = (struct scope){options->everything ? SCOPE_ALL : SCOPE_TREE, pid, -1};
     if (options->cgroup) {
         collector->scope = (struct scope){SCOPE_CGROUP, 0, cgroup_open(options->cgroup, error)};

@@ -68,6 +68,13 @@ def test_a_loop_that_froze_fails_though_its_stretch_never_ends(any_node):
     assert "spin" in judgement["findings"][0]["cause"]
 
 
+def test_every_run_has_the_callers_limit_on_open_files(any_node):
+    judgement = gate("--runs", 2, "--exits-within", "50s", "--", "sh", "-c",
+                     'ulimit -Sn && exec "$0" -e "$1"', any_node, BRIEF,
+                     via=("prlimit", "--nofile=900:1000"))
+    assert judgement["printed"] == [900, 900]
+
+
 def test_a_command_that_hangs_fails_with_what_holds_it(any_node):
     hung = "setInterval(function heartbeat() {}, 1000)"
     (finding,) = gate("--exits-within", "2s", "--", any_node, "-e", hung)["findings"]
