@@ -71,22 +71,33 @@ static bool has_turned(const struct watch *watch, struct progress before, struct
            (before.time_ns != now.time_ns && (watch->left_javascript || !watch->stack_count));
 }
 
+static bool is_polled(struct memory *memory, const uint64_t *arguments, int fd)
+{
+    for (size_t i = 0; i < MIN(arguments[1], MAX_POLLED_FDS); i++)
+        if (memory_u32(memory, arguments[0] + i * sizeof(struct pollfd)) == (uint32_t)fd)
+            return true;
+    return false;
+}
+
+static bool is_selected(struct memory *memory, const uint64_t *arguments, int fd)
+{
+    return fd < (int)arguments[0] && memory_u8(memory, arguments[1] + fd / 8) >> fd % 8 & 1;
+}
+
 /* With poll(2) as its backend, or embedded in another loop, it waits with its fd among others. */
 static bool is_resting(const struct watch *watch)
 {
     const struct thread *thread = watch->thread;
+    struct memory *memory = watch->subject->memory;
 
     if (!watch->loop)
         return false;
-    if (thread->syscall != SYS_poll && thread->syscall != SYS_ppoll)
-        return thread_epoll_fd(thread) == watch->loop->fd;
-
-    memory_forget(watch->subject->memory);
-    for (size_t i = 0; i < MIN(thread->arguments[1], MAX_POLLED_FDS); i++)
-        if (memory_u32(watch->subject->memory, thread->arguments[0] + i * sizeof(struct pollfd)) ==
-            (uint32_t)watch->loop->fd)
-            return true;
-    return false;
+    memory_forget(memory);
+    if (thread->syscall == SYS_poll || thread->syscall == SYS_ppoll)
+        return is_polled(memory, thread->arguments, watch->loop->fd);
+    if (thread->syscall == SYS_select || thread->syscall == SYS_pselect6)
+        return is_selected(memory, thread->arguments, watch->loop->fd);
+    return thread_epoll_fd(thread) == watch->loop->fd;
 }
 
 static bool is_at_same_place(const struct thread *a, const struct thread *b)

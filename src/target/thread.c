@@ -47,6 +47,10 @@ bool thread_read(pid_t pid, pid_t tid, struct thread *thread)
 
     if (read_task_file(pid, tid, "syscall", text, sizeof(text)))
         parse_syscall(text, thread);
+    /* After a stop, poll() goes on under another number, with the arguments that it had. */
+    if (thread->syscall == SYS_restart_syscall &&
+        read_task_file(pid, tid, "wchan", text, sizeof(text)) && strstr(text, "poll"))
+        thread->syscall = SYS_poll;
     return true;
 }
 

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from explaining import (
-    EPOLL_WAITS, FUTEX, HOUR, OPENAT, PAUSE, POLLS, SECOND, by_callback, children, compile_c, has,
-    held_by, main_loop, names, start, syscalls, wait_asleep, wait_child_asleep, wait_computed,
-    wait_threads_in, why, why_text,
+    EPOLL_WAITS, FUTEX, HOUR, OPENAT, PAUSE, POLLS, RESTART_SYSCALL, SECOND, SELECTS, by_callback,
+    children, compile_c, has, held_by, main_loop, names, start, syscalls, wait_asleep,
+    wait_child_asleep, wait_computed, wait_threads_in, why, why_text,
 )
 from harness import BUILD, wait_until
 
@@ -199,6 +199,35 @@ def test_stopped(spawn):
 
     assert len(held_by(demo.pid, "stopped")) == 2
     assert "kill -CONT" in why_text(demo.pid)
+
+
+def test_resumed_in_the_middle_of_a_poll(spawn):
+    demo = spawn(BUILD / "tests/loop-demo-poll", "leak")
+    demo.stdout.expect("port")
+    wait_asleep(demo.pid, *POLLS)
+    os.kill(demo.pid, signal.SIGSTOP)
+    os.waitid(os.P_PID, demo.pid, os.WSTOPPED)
+    os.kill(demo.pid, signal.SIGCONT)
+    wait_asleep(demo.pid, RESTART_SYSCALL)
+
+    assert len(held_by(demo.pid)) == 2
+
+
+IN_SELECT = """
+import os, select, sys
+poller, unrelated = select.epoll(), os.pipe()[0]
+poller.register(0, select.EPOLLIN)
+print("ready", flush=True)
+select.select([poller if sys.argv[1] == "held" else unrelated], [], [])
+"""
+
+
+@pytest.mark.parametrize("verdict", ["held", "blocked"])
+def test_a_loop_in_select_rests_if_its_descriptor_is_there(spawn, tmp_path, verdict):
+    python = start(spawn, tmp_path, "/usr/bin/python3", "-c", IN_SELECT, verdict)
+    wait_asleep(python.pid, *SELECTS)
+
+    assert main_loop(python.pid, verdict)["runtime"] == "epoll"
 
 
 @pytest.mark.parametrize("scenario, verdict", [("join", "exiting"), ("lock", "blocked")])
