@@ -10,6 +10,9 @@
 
 #define MAX_UPROBES 36
 
+/* node::GetCurrentEventLoop(). Add-ons need it, so it is exported even from a stripped build. */
+#define NODE_EXPORT "_ZN4node19GetCurrentEventLoopEPN2v87IsolateE"
+
 struct uprobe {
     enum probe_site site;
     struct probe_point point;

@@ -7,12 +7,12 @@
 #include "runtime/node/frames.h"
 #include "runtime/node/function.h"
 #include "runtime/node/object.h"
+#include "runtime/program.h"
 #include "target/process.h"
 
-#define MAX_FRAMES      512
-#define MAX_LIVE_STACK  (1 << 20)
-#define MEMORY_CACHE    (1 << 20)
-#define NODE_ENTRY_NAME "node_module_register"
+#define MAX_FRAMES     512
+#define MAX_LIVE_STACK (1 << 20)
+#define MEMORY_CACHE   (1 << 20)
 
 struct stack_reader {
     struct code_map code;
@@ -67,7 +67,7 @@ struct v8 *stack_reader_heap(struct stack_reader *reader)
     reader->sought_in_files = reader->code.file_count;
 
     v8->memory = reader->memory;
-    v8->file = code_map_exporter(&reader->code, NODE_ENTRY_NAME, &v8->bias);
+    v8->file = code_map_exporter(&reader->code, NODE_EXPORT, &v8->bias);
     if (!v8->file)
         return NULL;
     reader->node = object_file_retain(v8->file);

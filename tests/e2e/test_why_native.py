@@ -170,6 +170,16 @@ def test_python(spawn, tmp_path, runtime):
         assert "Py_RunMain" in names(loop["stack"])
 
 
+def test_offering_nodes_add_on_interface_does_not_make_it_node(spawn, tmp_path):
+    subprocess.run(["cc", "-shared", "-xc", "-", "-o", tmp_path / "add-ons.so"], check=True,
+                   input=b"void node_module_register(void *module) {}")
+    python = start(spawn, tmp_path, "env", f"LD_PRELOAD={tmp_path}/add-ons.so", "/usr/bin/python3",
+                   "-c", SERVE, "epoll")
+    wait_asleep(python.pid)
+
+    assert main_loop(python.pid)["runtime"] == "epoll"
+
+
 def test_redis(spawn, tmp_path):
     path = tmp_path / "redis.sock"
     redis = spawn("redis-server", "--port", 0, "--unixsocket", path, "--save", "",

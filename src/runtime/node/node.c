@@ -8,10 +8,9 @@
 
 static void examine(int fd, struct code *code)
 {
-    static const char *const name = "node_module_register";
+    static const char *const name = NODE_EXPORT;
     struct function function = {0};
 
-    /* Add-ons need it, so it is exported even from a stripped build. */
     binary_find_functions(fd, SYMBOLS_EXPORTED, &name, &function, 1);
     code->is_node = function.offset;
 }
