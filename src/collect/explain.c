@@ -70,6 +70,15 @@ static void explain_thread(struct subject *subject, size_t index, bool is_side_i
     const struct loop_identity *loop = subject_own_loop(subject, index);
 
     verdict_reach(subject, thread, loop, is_side_issue && !loop, result);
+    /* It may have come to its first poll while it was watched. */
+    if (!loop && thread_epoll_fd(thread) >= 0) {
+        subject_find_loops(subject);
+        loop = subject_own_loop(subject, index);
+        if (loop) {
+            stack_clear(&result->stack);
+            verdict_reach(subject, thread, loop, false, result);
+        }
+    }
     if (loop)
         subject_find_holders(subject, loop, result);
 

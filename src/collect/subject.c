@@ -63,13 +63,14 @@ static void confirm_check_handles(struct subject *subject, struct thread_claims 
     }
 }
 
-static void find_loops(struct subject *subject)
+void subject_find_loops(struct subject *subject)
 {
     struct thread_glimpse *glimpses = allocate(subject->thread_count, sizeof(*glimpses));
     size_t sampled = 0;
 
     for (size_t i = 0; i < subject->thread_count; i++) {
         struct thread *thread = &subject->threads[i];
+        subject->claims[i] = (struct thread_claims){0};
         if (!thread->is_still && thread->state != 'Z' && sampled++ < MAX_SAMPLED)
             locate_running(subject, thread);
         glimpses[i] = (struct thread_glimpse){thread->tid, thread_epoll_fd(thread), thread->sp};
@@ -103,7 +104,7 @@ bool subject_open(struct subject *subject, pid_t pid)
     subject->clock_offset = process_clock_offset(subject->live_tid);
     subject->descriptors.sockets.pid = subject->live_tid;
     program_examine(&subject->program, &subject->maps);
-    find_loops(subject);
+    subject_find_loops(subject);
     return true;
 }
 

@@ -26,6 +26,9 @@ struct subject {
 bool subject_open(struct subject *subject, pid_t pid);
 void subject_close(struct subject *subject);
 
+/* Opening does this once. Doing it again changes the loops that were returned before. */
+void subject_find_loops(struct subject *subject);
+
 /* The loop that a thread exists to run, or NULL. The thread may be inside a nested one. */
 const struct loop_identity *subject_own_loop(const struct subject *subject, size_t thread);
 

@@ -9,11 +9,12 @@ import time
 import pytest
 
 from explaining import (
-    EPOLL_WAITS, FUTEX, HOUR, OPENAT, PROGRAMS, READ, SECOND, by_callback, has, held_by, line_of,
-    main_loop, names, start, syscalls, wait_asleep, wait_child_asleep, wait_computed,
-    wait_threads_in, why, why_text,
+    CLOCK_NANOSLEEP, EPOLL_WAITS, FUTEX, HOUR, OPENAT, PROGRAMS, READ, SECOND, by_callback, has,
+    held_by, line_of, main_loop, names, start, syscalls, wait_asleep, wait_child_asleep,
+    wait_computed, wait_threads_in, why, why_text,
 )
-from harness import wait_until
+from harness import LOOPSNOOP, wait_until
+from observing import process_state
 
 
 @pytest.fixture
@@ -269,6 +270,19 @@ def test_nested_loop_before_the_first_poll(run):
 
     assert [holder["pid"] for holder in loop["awaited"]] == [child]
     assert "topLevelExec" in names(loop["stack"])
+
+
+def test_a_first_poll_that_comes_while_it_is_watched(run, spawn):
+    program = run("topLevelRead")
+    wait_asleep(program.pid, READ)
+    asker = spawn(LOOPSNOOP, "why", "--json", "-p", program.pid)
+    # It naps between its glimpses of the thread. On a busy machine they may all be over.
+    wait_until(lambda: process_state(asker.pid) == "Z"
+               or CLOCK_NANOSLEEP in syscalls(asker.pid).values())
+    program.send("")
+    (loop,) = asker.stdout.json()["processes"][0]["loops"]
+
+    assert not (loop["syscall"] or "").startswith("epoll")
 
 
 @pytest.mark.parametrize("scenario, culprit", [("topLevelLoop",) * 2, ("timerFlood", "flood")])

@@ -192,6 +192,11 @@ const scenarios = {
     ready();
     for (;;);
   },
+  topLevelRead() {
+    setTimeout(function later() {}, HOUR);
+    ready();
+    fs.readSync(0, Buffer.alloc(1));
+  },
   timerFlood() {
     ready();
     setImmediate(async function flood() {
