@@ -117,6 +117,21 @@ static bool is_runtime_file(const struct stack_reader *reader, const struct obje
     return starts_with_any(name, libraries);
 }
 
+static bool is_libuv_source(const char *path)
+{
+    /* The files with functions whose names do not begin with uv_. */
+    static const char *const sources[] = {"/src/unix/",
+                                          "/src/threadpool.c",
+                                          "/src/fs-poll.c",
+                                          "/src/heap-inl.h",
+                                          "/src/queue.h",
+                                          "/src/timer.c",
+                                          NULL};
+    const char *tree = strstr(path, "/libuv");
+
+    return tree && starts_with_any(strstr(tree, "/src/"), sources);
+}
+
 /* For a loop library that is linked into the program. */
 static bool is_runtime_function(const struct frame *frame)
 {
@@ -124,8 +139,7 @@ static bool is_runtime_function(const struct frame *frame)
     static const char *const sources[] = {"loop/", "./loop/", NULL};
 
     return starts_with_any(frame->function, prefixes) || !strcmp(frame->function ?: "", "_start") ||
-           (frame->line &&
-            (starts_with_any(frame->file, sources) || strstr(frame->file, "/libuv")));
+           (frame->line && (starts_with_any(frame->file, sources) || is_libuv_source(frame->file)));
 }
 
 static void push_native(const struct stack_reader *reader, const struct code_site *site,

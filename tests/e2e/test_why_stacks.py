@@ -127,6 +127,16 @@ def test_native_lines_and_inlining(spawn, tmp_path, flags):
     assert names(stack)[-1] == "_start"
 
 
+def test_a_folder_named_after_libuv_holds_the_users_code(spawn, tmp_path):
+    source = tmp_path / "libuv-chat/src/main.c"
+    source.parent.mkdir(parents=True)
+    source.write_text((PROGRAMS / "stuck.c").read_text())
+    pid = start(spawn, tmp_path, compile_c(tmp_path / "chat", source)).pid
+    wait_asleep(pid, PAUSE)
+
+    assert "called from doze" in main_loop(pid, "blocked")["summary"]
+
+
 def test_through_a_signal_handler(spawn, tmp_path):
     stack = dozing_stack(spawn, tmp_path, compile_c(tmp_path / "stuck", "stuck.c"), "signal")
 
