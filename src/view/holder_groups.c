@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include "view/holder_groups.h"
+
 #include <stdlib.h>
 
 #include "model/lookup.h"
-#include "view/holder_words.h"
 
 /* Fewer than these are each worth their own lines. */
 #define MIN_GROUP 3

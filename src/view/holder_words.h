@@ -3,25 +3,8 @@
 #ifndef VIEW_HOLDER_WORDS_H
 #define VIEW_HOLDER_WORDS_H
 
-#include "model/explanation.h"
+#include "view/holder_groups.h"
 #include "view/paragraph.h"
-
-/* Holders that are alike, and are told as one. */
-struct holder_group {
-    const struct holder *first;
-    size_t members;
-    size_t count; /* the sum of theirs */
-    uint64_t unsent_bytes;
-    uint64_t least_delay_ns;
-    uint64_t most_delay_ns;
-    const struct holder *soonest; /* of timers */
-};
-
-struct holder_group group_of_one(const struct holder *holder);
-
-/* Returns the number of groups among those that have this standing. The caller frees the array. */
-size_t group_holders(const struct holders *holders, enum standing standing, bool fold,
-                     struct holder_group **groups);
 
 const char *holder_kind_name(enum holder_kind kind);
 
@@ -36,9 +19,5 @@ void say_callback(struct paragraph *out, const struct callback *callback);
 
 /* What to do about it in a loop of this runtime, or NULL. */
 const char *holder_fix(const struct holder *holder, const char *runtime);
-
-/* "node 4121 is idle, held open by 2 things" */
-void say_summary(struct paragraph *out, const struct process_explanation *process,
-                 const struct loop_explanation *loop);
 
 #endif

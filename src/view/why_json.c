@@ -3,6 +3,7 @@
 
 #include "view/frames.h"
 #include "view/holder_words.h"
+#include "view/verdict_words.h"
 
 #define SCHEMA 1
 

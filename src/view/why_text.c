@@ -6,6 +6,7 @@
 #include "model/units.h"
 #include "view/frames.h"
 #include "view/holder_words.h"
+#include "view/verdict_words.h"
 
 #define KIND_COLUMN 2
 #define TEXT_COLUMN 12

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+#include "view/verdict_words.h"
+
+#include "model/units.h"
+
+static void say_subject(struct paragraph *out, const struct process_explanation *process,
+                        const struct loop_explanation *loop)
+{
+    if (loop->tid != process->pid)
+        paragraph_add(out, "%s %d of ", loop->is_worker ? "Worker thread" : "thread", loop->tid);
+    paragraph_add(out, "%s %d", process->name, process->pid);
+}
+
+static void say_things(struct paragraph *out, const char *lead, const struct loop_explanation *loop)
+{
+    size_t count = holders_total(&loop->holders, STANDING_HOLDS);
+
+    if (loop->runtime && !strcmp(loop->runtime, "epoll"))
+        paragraph_add(out, ", waiting on %s fd%s", format_count(count).text, count == 1 ? "" : "s");
+    else if (count)
+        paragraph_add(out, ", %s %s thing%s", lead, format_count(count).text,
+                      count == 1 ? "" : "s");
+    else if (loop->verdict == VERDICT_HELD)
+        paragraph_add(out, ", in a loop that nothing holds but the code that runs it");
+}
+
+/* A name for what the runtime is doing on the user's behalf. */
+static const char *activity(const struct stack *stack)
+{
+    static const struct {
+        const char *function, *activity;
+    } activities[] = {
+        {"SyncProcessRunner", "spawnSync"},
+        {"FutexEmulation::Wait", "Atomics.wait"},
+        {REGEXP_PREFIX, "a regular expression"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(activities); i++)
+        if (stack_passes_through(stack, activities[i].function))
+            return activities[i].activity;
+    return NULL;
+}
+
+static void say_where(struct paragraph *out, const struct loop_explanation *loop)
+{
+    const struct frame *users = stack_users_frame(&loop->stack);
+    const char *call = activity(&loop->stack) ?: loop->syscall;
+
+    if (call)
+        paragraph_add(out, " in %s", call);
+    if (users)
+        paragraph_add(out, "%s %.100s", call ? ", called from" : " in", users->function);
+    if (loop->verdict == VERDICT_BUSY && stack_passes_through(&loop->stack, "RunMicrotasks"))
+        paragraph_add(out, ", running microtasks");
+    if (loop->stuck_ns && loop->verdict != VERDICT_EXITING)
+        paragraph_add(out, "; its loop has not turned for at least %s",
+                      format_duration(loop->stuck_ns).text);
+}
+
+void say_summary(struct paragraph *out, const struct process_explanation *process,
+                 const struct loop_explanation *loop)
+{
+    say_subject(out, process, loop);
+    switch (loop->verdict) {
+    case VERDICT_HELD:
+        paragraph_add(out, " is idle");
+        say_things(out, "held open by", loop);
+        break;
+    case VERDICT_SPINNING:
+        paragraph_add(out, " is spinning: its loop turns without rest");
+        say_things(out, "held open by", loop);
+        break;
+    case VERDICT_STOPPED:
+        paragraph_add(out, " is stopped by %s",
+                      loop->under_debugger ? "a debugger" : "a signal (kill -CONT resumes it)");
+        say_things(out, "and held open by", loop);
+        break;
+    case VERDICT_EXITING:
+        paragraph_add(out, " is exiting, but %s",
+                      loop->stack.count || loop->note_count ? "is stuck" : "other threads go on");
+        say_where(out, loop);
+        break;
+    default:
+        paragraph_add(out, " is %s", verdict_name(loop->verdict));
+        say_where(out, loop);
+    }
+}

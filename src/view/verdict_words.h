@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* A loop's verdict in a sentence. The text is not yet safe for a terminal. */
+#ifndef VIEW_VERDICT_WORDS_H
+#define VIEW_VERDICT_WORDS_H
+
+#include "model/explanation.h"
+#include "view/paragraph.h"
+
+/* "node 4121 is idle, held open by 2 things" */
+void say_summary(struct paragraph *out, const struct process_explanation *process,
+                 const struct loop_explanation *loop);
+
+#endif
