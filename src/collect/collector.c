@@ -7,6 +7,7 @@
 
 #include "collect/creations.h"
 #include "collect/describe.h"
+#include "collect/sampled.h"
 #include "collect/sampling.h"
 #include "collect/syscall_hook.h"
 #include "runtime/discover.h"
@@ -68,7 +69,7 @@ static void track_loop(struct collector *collector, uint32_t slot)
     /* A Node that has just started has a helper loop well before it runs any script. */
     if (process->program.code.is_node && wants_stacks(&collector->tracking.options) &&
         !has_wide_scope(&collector->tracking.options))
-        sampling_prepare(&collector->tracking, process);
+        prepare_stack_reader(&collector->tracking, process);
 }
 
 static void on_report(void *context, const struct report *report)
@@ -276,7 +277,7 @@ static void adopt_process(struct collector *collector, const struct thread_repor
         discover_loops(&process->program, &maps, glimpses, claims, count);
         if (wants_stacks(&collector->tracking.options) && collector->scope.kind == SCOPE_TREE &&
             program_has_loop_library(&process->program))
-            sampling_prepare(&collector->tracking, process);
+            prepare_stack_reader(&collector->tracking, process);
     }
     for (size_t i = 0; i < count; i++)
         if (claims[i].count)
@@ -365,7 +366,7 @@ void collector_prepare_command(struct collector *collector)
         tracked_process_examine(newest, &collector->tracking.kernel, &maps);
     maps_clear(&maps);
     if (wants_stacks(&collector->tracking.options))
-        sampling_prepare(&collector->tracking, newest);
+        prepare_stack_reader(&collector->tracking, newest);
     start_first_interval(collector);
     newest->released_at = collector->tracking.watch_start;
 }

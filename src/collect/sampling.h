@@ -5,9 +5,6 @@
 
 #include "collect/tracking.h"
 
-/* Gets a process ready to have its stacks named, which takes a while. */
-void sampling_prepare(struct tracking *tracking, struct tracked_process *process);
-
 void sampling_take_report(struct tracking *tracking, const struct report *report);
 
 /* Call once in each sampling period. At the last call, stalls that go on are reported as such. */
