@@ -2,17 +2,14 @@
 #include <glob.h>
 #include <stdlib.h>
 
-#include "cli/watch.h"
+#include "cli/gate_runs.h"
+#include "cli/verb.h"
 #include "view/judgement.h"
 
 #define STATUS_FAILED 1
 
 #define DEFAULT_RUNS      10
 #define DEFAULT_TOLERANCE 0.1
-#define INTERVAL          (100 * MILLISECOND) /* the grain of the warm-up and of trends */
-
-/* Stacks are kept of stretches from this long, to explain a failure that is no stall. */
-#define EXPLAINED_STRETCH (10 * MILLISECOND)
 
 static struct criteria criteria = {.tolerance = DEFAULT_TOLERANCE};
 static glob_t recordings, baseline_recordings;
@@ -152,72 +149,6 @@ static int check_usage(const struct options *options, struct error *error)
     return compares ? check_comparison(options, error) : 0;
 }
 
-static bool needs_probes(void)
-{
-    bool needed = false;
-
-    for (size_t i = 0; i < criteria.rules.count; i++)
-        needed |= measure_needs_probes(&criteria.rules.list[i].measure);
-    for (size_t i = 0; i < criteria.compared_count; i++)
-        needed |= measure_needs_probes(&criteria.compared[i]);
-    return needed;
-}
-
-/* Returns whether further runs could change the outcome. */
-static bool add_run(struct runs *runs, struct options options, struct output *output)
-{
-    struct digest *digest = &runs->list[runs->count++];
-    struct collector_options *collect = &options.collect;
-
-    if (!options.recording)
-        options.duration = options.duration ?: criteria.exits_within;
-    options.interval = INTERVAL;
-    collect->phases = collect->phases_from_probes = needs_probes();
-    collect->budget = collect->phases ? BUDGET_OFF : collect->budget;
-    collect->own_time = true;
-    collect->stall_threshold = MIN(collect->stall_threshold, EXPLAINED_STRETCH);
-    collect->sample_period = stall_sample_period(collect->stall_threshold);
-    collect->on_stall = digest_add_stall;
-    collect->context = digest;
-
-    digest->warmup_ns = warmup;
-    watch_run(&options, output, digest_add_interval, digest, &digest->facts);
-    digest_finish(digest);
-    /* Ctrl-C is how a watch of a running process ends, but it leaves a command's run unfinished. */
-    if (options.command && digest->facts.ending == RUN_INTERRUPTED)
-        digest->facts.began_at = 0;
-    return !run_settles_gate(&criteria, digest);
-}
-
-static void gather(const struct options *options, struct output *output, struct runs *baselines,
-                   struct runs *candidates)
-{
-    struct options baseline = {.duration = options->duration, .collect = options->collect};
-    struct options candidate = *options;
-    bool goes_on = true;
-
-    for (size_t i = 0; goes_on && i < baseline_recordings.gl_pathc; i++) {
-        baseline.recording = baseline_recordings.gl_pathv[i];
-        goes_on = add_run(baselines, baseline, output);
-    }
-    baseline.command = against;
-    for (size_t i = 0; goes_on && i < run_count; i++) {
-        /* In the order AB BA, so that a machine that drifts favours neither. */
-        bool baseline_is_first = i % 2;
-        if (options->recording)
-            candidate.recording = recordings.gl_pathv[i];
-        goes_on = (!against[2] || !baseline_is_first || add_run(baselines, baseline, output)) &&
-                  add_run(candidates, candidate, output) &&
-                  (!against[2] || baseline_is_first || add_run(baselines, baseline, output));
-    }
-}
-
-static void runs_clear(struct runs *runs)
-{
-    while (runs->count)
-        digest_clear(&runs->list[--runs->count]);
-}
-
 static bool is_among(const glob_t *files, const char *path)
 {
     for (size_t i = 0; i < files->gl_pathc; i++)
@@ -256,7 +187,15 @@ static int run(const struct options *options)
         if (results[i].path && output_open(&results[i].output, results[i].path, &error))
             return complain(STATUS_USAGE, "%s", error.text);
 
-    gather(options, &results[0].output, &baselines, &candidates);
+    struct gate_plan plan = {
+        .criteria = &criteria,
+        .recordings = &recordings,
+        .baseline_recordings = &baseline_recordings,
+        .against = against[2] ? against : NULL,
+        .run_count = run_count,
+        .warmup = warmup,
+    };
+    runs_gather(&plan, options, &results[0].output, &baselines, &candidates);
     struct judgement judgement = judge(&criteria, &baselines, &candidates);
     int status = statuses[judgement.outcome];
 
