@@ -3,7 +3,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/watch.h"
+#include "cli/watch_stacks.h"
 #include "model/units.h"
 #include "view/profile_formats.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/stall_printer.h"
-#include "cli/watch.h"
+#include "cli/watch_stacks.h"
 #include "model/units.h"
 #include "view/stall_text.h"
 

@@ -297,10 +297,15 @@ static int watch_source(const struct options *options, struct output *output, in
 
 int watch(const struct options *options, struct output *output, interval_sink *sink, void *context)
 {
-    struct run_facts facts = {0};
-    int status = watch_source(options, output, sink, context, &facts, false);
+    return watch_with_facts(options, output, sink, context, &(struct run_facts){0});
+}
 
-    explanation_clear(&facts.holders);
+int watch_with_facts(const struct options *options, struct output *output, interval_sink *sink,
+                     void *context, struct run_facts *facts)
+{
+    int status = watch_source(options, output, sink, context, facts, false);
+
+    explanation_clear(&facts->holders);
     return status;
 }
 
@@ -315,43 +320,4 @@ void warn_of_loss(uint64_t lost)
     if (lost)
         complain(STATUS_OK, "%s events were lost, so the result is incomplete; -v says why",
                  format_count(lost).text);
-}
-
-static void add_to_totals(void *context, const struct interval *interval)
-{
-    struct watch_totals *totals = context;
-
-    totals->watched_ns += interval->duration_ns;
-    totals->lost += interval->lost;
-    totals->starting_pid = 0;
-    for (size_t i = 0; i < interval->loop_count; i++) {
-        const char *why_untimed = interval->loops[i].metrics[METRIC_LAG].unknown;
-        const struct loop_stats *loop = &interval->loops[i];
-        if (loop->starting)
-            totals->starting_pid = loop->pid;
-        else if (strcmp(loop->runtime, "epoll") != 0 && loop->observed_ns > SECOND / 2)
-            totals->pool_coverage =
-                MIN(totals->pool_coverage,
-                    loop->probed_ns.unknown ? 0 : loop_stats_share(loop, &loop->probed_ns));
-        totals->saw_timed_loop |= !why_untimed;
-        totals->why_untimed = why_untimed ?: totals->why_untimed;
-    }
-}
-
-int watch_stacks(const struct options *given, struct output *output, struct watch_totals *totals)
-{
-    struct options options = *given;
-
-    *totals = (struct watch_totals){.pool_coverage = 1};
-    options.collect.phases = false;
-    /* Loops that have ended are kept until their interval ends. */
-    options.interval = 10 * SECOND;
-    int status = watch_source(&options, output, add_to_totals, totals, &totals->facts, false);
-
-    explanation_clear(&totals->facts.holders);
-    warn_of_loss(totals->lost);
-    if (totals->why_untimed && !totals->saw_timed_loop)
-        return complain(status ?: STATUS_CANNOT_OBSERVE, "%s; use a CPU profiler for this program",
-                        totals->why_untimed);
-    return status;
 }
