@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "cli/command.h"
 #include "cli/replay.h"
 #include "cli/signals.h"
 #include "collect/explain.h"
 #include "model/units.h"
-#include "target/launch.h"
 #include "target/process.h"
 #include "view/paragraph.h"
 
@@ -100,22 +100,13 @@ static int begin(struct session *session, struct error *error)
     session->collector = collector_open(&collect, error);
     if (!session->collector)
         return -1;
-    if (options->command && launch_fork(launch, options->command, error))
-        return -1;
-
+    if (options->command)
+        return launch_fork(launch, options->command, error)
+                   ?: command_run(launch, session->collector, error);
     if (check_still_running(session, error) ||
-        collector_watch(session->collector, options->pid ?: launch->pid, error) ||
-        check_still_running(session, error))
+        collector_watch(session->collector, options->pid, error))
         return -1;
-    if (!options->command)
-        return 0;
-
-    if (launch_exec(launch, error))
-        return -1;
-    if (launch->held)
-        collector_prepare_command(session->collector);
-    launch_release(launch);
-    return 0;
+    return check_still_running(session, error);
 }
 
 static enum ending await(struct session *session, uint64_t deadline)

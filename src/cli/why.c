@@ -3,11 +3,11 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
 #include "collect/explain.h"
-#include "target/launch.h"
 #include "target/process.h"
 #include "view/why_json.h"
 #include "view/why_text.h"
@@ -124,14 +124,10 @@ static int run_command(const struct options *options, struct collector *collecto
     if (launch_fork(&launch, options->command, &error))
         return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     int pidfd = process_attach(launch.pid, &error);
-    if (pidfd < 0 || (collector && collector_watch(collector, launch.pid, &error)) ||
-        launch_exec(&launch, &error)) {
+    if (pidfd < 0 || command_run(&launch, collector, &error)) {
         launch_end(&launch);
         return complain(STATUS_CANNOT_OBSERVE, "%s", error.text);
     }
-    if (collector && launch.held)
-        collector_prepare_command(collector);
-    launch_release(&launch);
 
     exits_in_time(pidfd, signals, options->duration, collector);
     close(pidfd);
