@@ -48,7 +48,6 @@ enum {
     UV_FS_POLL_CALLBACK = 32,
     UV_FS_POLL_PATH = 800,
 
-    UV_REQ_DATA = 0,
     UV_REQ_TYPE = 8,
     UV_CONNECT_CALLBACK = 64,
     UV_CONNECT_HANDLE = 72,

@@ -99,7 +99,7 @@ static v8_value context_variable(struct v8 *v8, v8_value context, const char *na
     return value;
 }
 
-v8_value v8_outer_context(struct v8 *v8, v8_value context)
+static v8_value outer_context(struct v8 *v8, v8_value context)
 {
     v8_value outer = v8_element(v8, context, CONTEXT_PREVIOUS);
 
@@ -116,7 +116,7 @@ v8_value v8_closure_variable(struct v8 *v8, v8_value function, const char *name)
         v8_value value = context_variable(v8, context, name);
         if (value)
             return value;
-        context = v8_outer_context(v8, context);
+        context = outer_context(v8, context);
     }
     return 0;
 }

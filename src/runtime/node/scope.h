@@ -13,9 +13,6 @@ struct v8_scope {
 
 struct v8_scope v8_function_scope(struct v8 *v8, v8_value scope_info);
 
-/* The context around this one, or 0. */
-v8_value v8_outer_context(struct v8 *v8, v8_value context);
-
 /* The value of the nearest variable of this name that a function can see, or 0. */
 v8_value v8_closure_variable(struct v8 *v8, v8_value function, const char *name);
 
