@@ -5,8 +5,6 @@
 #include <sys/syscall.h>
 
 #include "collect/awaited.h"
-#include "loop.h"
-#include "runtime/libuv_layout.h"
 #include "target/sample.h"
 
 /* A loop is watched for this much of its thread's own time, which excludes waiting for a CPU. */
@@ -38,28 +36,16 @@ struct watch {
     bool left_javascript;
 };
 
-/* What shows from outside that a loop has gone round. Either can be 0, for unknown. */
-struct progress {
-    uint64_t iterations;
-    uint64_t time_ns;
-};
-
 static struct progress read_progress(const struct watch *watch)
 {
-    struct memory *memory = watch->subject->memory;
-    uint64_t loop = watch->loop ? watch->loop->address : 0;
+    struct subject *subject = watch->subject;
 
-    memory_forget(memory);
-    if (!loop)
+    memory_forget(subject->memory);
+    if (!watch->loop)
         return (struct progress){0};
-    if (watch->loop->kind == KIND_LIBLOOP)
-        return (struct progress){
-            memory_u64(memory, loop + offsetof(struct loop_record, iterations)),
-            memory_u64(memory, loop + offsetof(struct loop, now_ns))};
-    /* Before libuv 1.45 there is no count, and that word is 0 outside a poll. */
-    return (struct progress){memory_u64(memory, memory_u64(memory, loop + UV_LOOP_INTERNAL_FIELDS) +
-                                                    UV_INTERNAL_LOOP_COUNT),
-                             survey_ms_to_ns(memory_u64(memory, loop + UV_LOOP_TIME))};
+    return runtime_progress(
+        &(struct loop_context){.program = &subject->program, .identity = *watch->loop},
+        subject->memory);
 }
 
 static bool has_turned(const struct watch *watch, struct progress before, struct progress now)

@@ -26,4 +26,10 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
     loop_stats_unknown(stats, METRIC_TIMER_LATENESS, METRIC_REQUESTS, reason);
 }
 
-const struct runtime epoll_runtime = {"epoll", examine, drives, describe, epoll_find_holders, NULL};
+const struct runtime epoll_runtime = {
+    .name = "epoll",
+    .examine = examine,
+    .drives = drives,
+    .describe = describe,
+    .find_holders = epoll_find_holders,
+};

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The reference loop, which publishes all that there is to know. */
+#include "loop.h"
 #include "runtime/runtime.h"
 
 /* libloop keeps the arguments of these in registers, as for a call, so no note is parsed for them.
@@ -51,5 +52,17 @@ static void describe(const struct loop_context *loop, struct loop_stats *stats)
     }
 }
 
-const struct runtime libloop_runtime = {"libloop", examine, drives, describe, libloop_find_holders,
-                                        NULL};
+static struct progress progress(struct memory *memory, uint64_t loop)
+{
+    return (struct progress){memory_u64(memory, loop + offsetof(struct loop_record, iterations)),
+                             memory_u64(memory, loop + offsetof(struct loop, now_ns))};
+}
+
+const struct runtime libloop_runtime = {
+    .name = "libloop",
+    .examine = examine,
+    .drives = drives,
+    .describe = describe,
+    .find_holders = libloop_find_holders,
+    .progress = progress,
+};

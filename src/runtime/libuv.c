@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* libuv: where its phases and pool jobs can be probed, and what is lost where they cannot. */
+#include "runtime/libuv_layout.h"
 #include "runtime/runtime.h"
 
 enum {
@@ -191,5 +192,21 @@ static int phase_of(const struct loop_context *loop, const struct stack *stack)
     return PHASE_UNKNOWN;
 }
 
-const struct runtime libuv_runtime = {"libuv", examine, drives, describe, libuv_find_holders,
-                                      phase_of};
+static struct progress progress(struct memory *memory, uint64_t loop)
+{
+    uint64_t internal_fields = memory_u64(memory, loop + UV_LOOP_INTERNAL_FIELDS);
+
+    /* Before libuv 1.45 there is no count, and that word is 0 outside a poll. */
+    return (struct progress){memory_u64(memory, internal_fields + UV_INTERNAL_LOOP_COUNT),
+                             survey_ms_to_ns(memory_u64(memory, loop + UV_LOOP_TIME))};
+}
+
+const struct runtime libuv_runtime = {
+    .name = "libuv",
+    .examine = examine,
+    .drives = drives,
+    .describe = describe,
+    .find_holders = libuv_find_holders,
+    .phase_of = phase_of,
+    .progress = progress,
+};

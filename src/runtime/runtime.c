@@ -37,3 +37,11 @@ int runtime_phase_of(const struct loop_context *loop, const struct stack *stack)
 {
     return runtime_of(loop)->phase_of ? runtime_of(loop)->phase_of(loop, stack) : PHASE_UNKNOWN;
 }
+
+struct progress runtime_progress(const struct loop_context *loop, struct memory *memory)
+{
+    const struct runtime *runtime = runtime_of(loop);
+
+    return runtime->progress ? runtime->progress(memory, loop->identity.address)
+                             : (struct progress){0};
+}

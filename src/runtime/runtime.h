@@ -14,6 +14,12 @@ struct loop_context {
     bool readable; /* its process is alive, and so is the loop */
 };
 
+/* What shows from outside that a loop has gone round. Either can be 0, for unknown. */
+struct progress {
+    uint64_t iterations;
+    uint64_t time_ns;
+};
+
 struct runtime {
     const char *name;
 
@@ -30,6 +36,9 @@ struct runtime {
 
     /* Tells the phase from a stack of the loop's thread. NULL if stacks do not show it. */
     int (*phase_of)(const struct loop_context *loop, const struct stack *stack);
+
+    /* Reads it from the loop at this address. NULL if the runtime keeps no such count. */
+    struct progress (*progress)(struct memory *memory, uint64_t loop);
 };
 
 extern const struct runtime node_runtime;
@@ -41,5 +50,6 @@ void runtime_examine(int fd, struct code *code);
 const struct runtime *runtime_of(const struct loop_context *loop);
 void runtime_describe(const struct loop_context *loop, struct loop_stats *stats);
 int runtime_phase_of(const struct loop_context *loop, const struct stack *stack);
+struct progress runtime_progress(const struct loop_context *loop, struct memory *memory);
 
 #endif

@@ -44,5 +44,17 @@ static int phase_of(const struct loop_context *loop, const struct stack *stack)
     return libuv_runtime.phase_of(loop, stack);
 }
 
-const struct runtime node_runtime = {"node",   examine,           drives,
-                                     describe, node_find_holders, phase_of};
+static struct progress progress(struct memory *memory, uint64_t loop)
+{
+    return libuv_runtime.progress(memory, loop);
+}
+
+const struct runtime node_runtime = {
+    .name = "node",
+    .examine = examine,
+    .drives = drives,
+    .describe = describe,
+    .find_holders = node_find_holders,
+    .phase_of = phase_of,
+    .progress = progress,
+};
