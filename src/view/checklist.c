@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "view/checklist.h"
 
-#include <jansson.h>
-
+#include "view/json.h"
 #include "view/paragraph.h"
 
 void checklist_write_text(FILE *out, const struct check *checks, size_t count, const char *summary)
@@ -33,8 +32,7 @@ void checklist_write_json(FILE *out, const struct check *checks, size_t count, c
                                         check->result == CHECK_FAILED ? check->remedy.text : NULL));
     }
     json_t *json =
-        must(json_pack("{s:i,s:s,s:o}", "schema", 1, "summary", summary, "checks", list));
-    json_dumpf(json, out, JSON_COMPACT);
+        must(json_pack("{s:i,s:s,s:o}", "schema", SCHEMA, "summary", summary, "checks", list));
+    write_json(out, json, 0);
     fputc('\n', out);
-    json_decref(json);
 }

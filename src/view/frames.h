@@ -3,7 +3,6 @@
 #ifndef VIEW_FRAMES_H
 #define VIEW_FRAMES_H
 
-#include <jansson.h>
 #include <stdio.h>
 
 #include "model/stack.h"
@@ -19,12 +18,5 @@ char *frame_text(const struct frame *frame);
  * frames and of repeated ones are folded, and at most that many lines are written.
  */
 void stack_write(FILE *out, const struct stack *stack, int indent, size_t limit);
-
-/* A string for any text from a target, or null. */
-json_t *text_json(const char *text);
-
-/* {function, file, line, kind}, and an array of those. */
-json_t *frame_json(const struct frame *frame);
-json_t *stack_json(const struct stack *stack);
 
 #endif

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "view/frames.h"
+#include "view/json.h"
 #include "view/markup.h"
 #include "view/paragraph.h"
 #include "view/printable.h"
@@ -106,12 +106,11 @@ void judgement_json_write(FILE *out, const struct judgement *judgement, bool col
                       "cause", json_string(*cause ? cause : NULL) ?: json_null()));
         free(cause);
     }
-    json_t *json = must(json_pack("{s:i,s:s,s:I,s:o}", "schema", 1, "outcome",
+    json_t *json = must(json_pack("{s:i,s:s,s:I,s:o}", "schema", SCHEMA, "outcome",
                                   outcomes[judgement->outcome].name, "cpu_wait_ns",
                                   (json_int_t)judgement->cpu_wait_ns, "findings", findings));
-    json_dumpf(json, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    write_json(out, json, 0);
     fputc('\n', out);
-    json_decref(json);
 }
 
 static void write_test_case(FILE *out, const struct finding *finding)

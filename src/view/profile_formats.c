@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "view/frames.h"
+#include "view/json.h"
 
 json_t *sample_json(const struct sample *sample)
 {
@@ -14,7 +14,7 @@ json_t *sample_json(const struct sample *sample)
 
 static void json_write(FILE *out, const struct profile_run *run)
 {
-    fprintf(out, "{\"schema\":1,\"duration_ns\":%ju,\"lost\":%ju,\"stacks\":[",
+    fprintf(out, "{\"schema\":%d,\"duration_ns\":%ju,\"lost\":%ju,\"stacks\":[", SCHEMA,
             (uintmax_t)run->duration_ns, (uintmax_t)run->lost);
     for (size_t i = 0; i < run->profile->count; i++) {
         const struct sample *sample = run->profile->samples[i];
@@ -23,8 +23,7 @@ static void json_write(FILE *out, const struct profile_run *run)
                                                (int)sample->loop.tid, "name",
                                                text_json(sample->loop.name)));
         fputs(i ? "," : "", out);
-        json_dumpf(json, out, JSON_COMPACT);
-        json_decref(json);
+        write_json(out, json, 0);
     }
     fputs("]}\n", out);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "view/stall_json.h"
 
-#include "view/frames.h"
+#include "view/json.h"
 #include "view/profile_formats.h"
 #include "view/stall_summary.h"
 
@@ -35,7 +35,7 @@ void stall_json_write(FILE *out, const struct stall *stall, uint64_t left_out)
         const char *key;
         json_t *value;
     } fields[] = {
-        {"schema", json_integer(1)},
+        {"schema", json_integer(SCHEMA)},
         {"kind", json_string(is_pool ? "pool" : "loop")},
         {"time_ns", json_integer((json_int_t)stall->began_at)},
         {"pid", json_integer(stall->loop.pid)},
@@ -65,7 +65,6 @@ void stall_json_write(FILE *out, const struct stall *stall, uint64_t left_out)
 
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
         json_object_set_new(json, fields[i].key, fields[i].value);
-    json_dumpf(json, out, JSON_COMPACT);
+    write_json(out, json, 0);
     fputc('\n', out);
-    json_decref(json);
 }

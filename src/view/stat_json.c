@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "view/stat_json.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
-#include "view/frames.h"
-
-#define SCHEMA 1
+#include "view/json.h"
 
 static json_t *number(unsigned __int128 value)
 {
@@ -127,8 +124,7 @@ void stat_json_write(FILE *out, const struct interval *interval)
     for (size_t i = 0; i < interval->loop_count; i++) {
         json_t *loop = loop_json(&interval->loops[i]);
         fputs(i ? "," : "", out);
-        json_dumpf(loop, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
-        json_decref(loop);
+        write_json(out, loop, 0);
     }
     fputs("]}\n", out);
 }

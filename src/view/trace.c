@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "view/trace.h"
 
-#include "view/frames.h"
+#include "view/json.h"
 #include "view/stall_summary.h"
 
 static double microseconds(uint64_t ns)
@@ -18,8 +18,7 @@ static void write_event(struct trace *trace, const char *type, const char *name,
 
     json_object_update_new(event, particulars);
     fputs(trace->events++ ? ",\n" : "{\"traceEvents\":[\n", trace->out);
-    json_dumpf(event, trace->out, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    json_decref(event);
+    write_json(trace->out, event, 0);
 }
 
 /* Stalls and wake-ups overlap phases, so each kind has a track of its own beside the thread's. */

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "view/why_json.h"
 
-#include "view/frames.h"
 #include "view/holder_words.h"
+#include "view/json.h"
 #include "view/verdict_words.h"
-
-#define SCHEMA 1
 
 /* A holder has only the particulars that its kind has, and that are known. */
 static void add_text(json_t *json, const char *name, const char *text)
@@ -102,12 +100,6 @@ static json_t *holder_json(const struct holder *holder, const char *runtime)
     json_object_set_new(json, "created_at",
                         holder->created_at.count ? stack_json(&holder->created_at) : json_null());
     return must(json);
-}
-
-static void write_json(FILE *out, json_t *json, size_t flags)
-{
-    json_dumpf(must(json), out, JSON_COMPACT | flags);
-    json_decref(json);
 }
 
 /* One by one, so that memory does not grow with the text of 100,000 of them. */
