@@ -11,6 +11,7 @@ enum {
     TRACEPOINTS,
     MEMORY,
     UPROBES,
+    SAMPLING,
     CHECK_COUNT
 };
 
@@ -20,7 +21,18 @@ static bool passes(struct check *check, int result)
     return !result;
 }
 
-/* Tries what stat does, on this very process. */
+static int try_sampling(struct collector_options options, struct error *error)
+{
+    options.sample_period = SECOND;
+    struct collector *collector = collector_open(&options, error);
+
+    if (!collector)
+        return -1;
+    collector_close(collector);
+    return 0;
+}
+
+/* Tries what stat and stalls do, on this very process. */
 static void run_checks(struct check *checks, const struct collector_options *options)
 {
     bool can_load = passes(&checks[KERNEL], require_kernel_version(&checks[KERNEL].remedy));
@@ -35,6 +47,7 @@ static void run_checks(struct check *checks, const struct collector_options *opt
     if (passes(&checks[TRACEPOINTS], !collector)) {
         passes(&checks[UPROBES], collector_try_uprobes(collector, &checks[UPROBES].remedy));
         collector_close(collector);
+        passes(&checks[SAMPLING], try_sampling(*options, &checks[SAMPLING].remedy));
     }
 }
 
@@ -48,6 +61,7 @@ static int run(const struct options *options)
                          .title = "tracepoints, for lag, busy, blocked, wake and ref counts"},
         [MEMORY] = {.name = "memory", .title = "reading other users' processes"},
         [UPROBES] = {.name = "uprobes", .title = "uprobes, for phases and the thread pool"},
+        [SAMPLING] = {.name = "sampling", .title = "sampling, for all verbs but stat and why"},
     };
     struct output output;
     struct error error;
@@ -58,10 +72,11 @@ static int run(const struct options *options)
 
     bool can_observe = checks[TRACEPOINTS].result == CHECK_PASSED;
     const char *summary = "loopsnoop cannot observe anything here.";
+    bool all_passed = true;
+    for (int i = 0; i < CHECK_COUNT; i++)
+        all_passed &= checks[i].result == CHECK_PASSED;
     if (can_observe)
-        summary = checks[MEMORY].result == CHECK_PASSED && checks[UPROBES].result == CHECK_PASSED
-                      ? "Everything works here."
-                      : "loopsnoop works here in part.";
+        summary = all_passed ? "Everything works here." : "loopsnoop works here in part.";
     (options->json ? checklist_write_json : checklist_write_text)(output_begin(&output), checks,
                                                                   CHECK_COUNT, summary);
     output_end(&output);

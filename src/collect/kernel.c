@@ -168,6 +168,15 @@ static int open_maps(struct kernel *kernel)
                      &(struct epoll_event){.events = EPOLLIN});
 }
 
+/* Debian's kernels have a level 3, their default, at which CAP_PERFMON does not count. */
+static int explain_no_timers(struct error *error)
+{
+    if (errno == EACCES)
+        return fail(error, "not allowed to sample stacks; add CAP_SYS_ADMIN, or set the sysctl "
+                           "kernel.perf_event_paranoid to 2");
+    return explain_refusal("start the sampling timers", error);
+}
+
 static int start_timers(struct kernel *kernel, uint64_t period)
 {
     struct perf_event_attr timer = {
@@ -204,7 +213,7 @@ int kernel_open(struct kernel *kernel, const struct collector_options *options, 
     if (loopsnoop_bpf__attach(kernel->skeleton))
         return explain_refusal("attach to the kernel's tracepoints", error);
     if (options->sample_period && start_timers(kernel, options->sample_period))
-        return explain_refusal("start the sampling timers", error);
+        return explain_no_timers(error);
     return 0;
 }
 

@@ -109,6 +109,15 @@ def test_check_passes_as_root():
     assert run.returncode == 0 and run.stdout.startswith("Everything works here.")
 
 
+def test_check_tells_when_sampling_is_refused():
+    run = loopsnoop("check", "--json", via=["/usr/bin/python3", PROGRAMS / "why/without_perf.py"])
+    report = json.loads(run.stdout)
+    (sampling,) = [item for item in report["checks"] if item["name"] == "sampling"]
+
+    assert run.returncode == 0 and "in part" in report["summary"]
+    assert sampling["ok"] is False and "seccomp" in sampling["remedy"]
+
+
 def test_without_uprobes_the_rest_works(spawn):
     via = [*NO_SYS_ADMIN, BUILD / "tests/old_kernel"]
     actor = start_actor(spawn, BUILD / "tests/actor")
