@@ -83,7 +83,7 @@ int replay(const struct options *options, const struct output *output, interval_
     if (facts->ending == RUN_CUT_SHORT && !output->failure)
         complain(STATUS_OK, "%s was cut short after %s, so the result ends there",
                  options->recording, format_duration(replay.replayed_ns).text);
-    if (!replay.saw_loop)
+    if (!replay.saw_loop && !output->failure)
         return complain(STATUS_CANNOT_OBSERVE, "%s holds no event loop; record for longer",
                         options->recording);
     return STATUS_OK;

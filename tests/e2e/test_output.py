@@ -10,7 +10,7 @@ import pytest
 
 from harness import BUILD, LOOPSNOOP, json_lines, loopsnoop, wait_until
 from observing import ask
-from recorded import FORMAT_1
+from recorded import FORMAT_1, entries_of, save
 from traces import bpf_objects
 
 DEMO = BUILD / "loop-demo"
@@ -62,6 +62,15 @@ def assert_cannot_write(run, cause):
 def test_a_closed_pipe(writer):
     with closed_pipe() as pipe:
         assert_cannot_write(loopsnoop(*writer, stdout=pipe), "Broken pipe")
+
+
+def test_a_closed_pipe_is_not_blamed_on_the_recording(tmp_path):
+    entries = sorted(entries_of(FORMAT_1)[:-1], key=lambda entry: "interval" in entry)
+    with closed_pipe() as pipe:
+        run = loopsnoop("stalls", "-r", save(tmp_path / "stall-first.lsr", entries), stdout=pipe)
+
+    assert_cannot_write(run, "Broken pipe")
+    assert "no event loop" not in run.stderr
 
 
 def test_a_full_disk_keeps_the_older_file(writer, disk):
