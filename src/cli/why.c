@@ -150,7 +150,7 @@ static int explain_command(const struct options *options, struct output *output)
     if (collector)
         collector_close(collector);
     else if (status == STATUS_HUNG)
-        complain(status, "where each thing was created is unknown, as %s", error.text);
+        complain(status, "where libuv's handles were created is unknown, as %s", error.text);
     return status;
 }
 

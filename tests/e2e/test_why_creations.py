@@ -54,4 +54,4 @@ def test_without_bpf_the_rest_is_given(any_node):
                                  via=["setpriv", "--bounding-set=-all"])
 
     assert holders[0]["created_at"] is None
-    assert "where each thing was created is unknown" in stderr
+    assert "where libuv's handles were created is unknown" in stderr
