@@ -28,7 +28,7 @@ BUILD = +@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all dependencies demo test-programs test test-kernels fuzz bench bench-scale lint clean
+.PHONY: all dependencies demo test-programs test test-kernels fuzz bench bench-servers bench-scale lint clean
 
 include loop/build.mk
 include bpf/build.mk
@@ -66,6 +66,11 @@ fuzz:
 	$(AS_ROOT) env PATH="$$PATH" NODES='$(NODES)' PYTHONPATH=tests:tests/e2e /usr/bin/python3 -B \
 	    tests/fuzz/fuzzers.py $(FUZZ_BUILD) $(FUZZ_SECONDS) $(FUZZ)
 
+bench-servers:
+	@tools/setup install build bench
+	$(BUILD) -s all build/tests/hello
+	$(PYTHON) tools/bench/server.py --node $(firstword $(NODES))
+
 bench-scale:
 	@tools/setup install build bench
 	$(BUILD) -s all build/tests/crowd
@@ -78,7 +83,7 @@ bench:
 	$(AS_ROOT) env PATH="$$PATH" unshare --mount sh -c \
 	    'mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing; \
 	    /usr/bin/python3 tools/bench/overhead.py $(NODES)'
-	$(PYTHON) tools/bench/server.py $(firstword $(NODES))
+	$(PYTHON) tools/bench/verbs.py $(firstword $(NODES))
 	$(PYTHON) tools/bench/why.py $(NODES)
 	$(BUILD) -s bench-libloop
 

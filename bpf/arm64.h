@@ -31,6 +31,7 @@ struct pt_regs {
 
 #define CASE_OTHER_WAITS                                                                           \
     case __NR_ppoll:                                                                               \
+    case __NR_restart_syscall:                                                                     \
     case __NR_pselect6
 
 #define CASE_DUPS_ONTO_ARG2 case __NR_dup3

@@ -10,6 +10,10 @@
 
 /* libuv's poll function keeps the loop in a register, or saves it this near the stack's top. */
 #define STACK_WORDS_SEARCHED 96
+#define FRAME_WORDS_SEARCHED 32
+
+/* More than a loop has. */
+#define MAX_INTERNAL_HANDLES 8
 
 int try_libuv_address(__u32 loop_id, __u64 address);
 int take_loop(int fd);
@@ -48,6 +52,11 @@ static __always_inline void identify(struct watched_loop *loop, const struct pt_
     __u64 stack = PT_REGS_SP(regs);
     for (__u32 i = 0; i < STACK_WORDS_SEARCHED; i++)
         if (try_libuv_address(loop->id, read_user_word(NULL, stack + i * sizeof(__u64))))
+            return;
+    /* With a frame pointer, it may be saved at the frame's other end, beyond the events. */
+    for (__u32 i = 1; i <= FRAME_WORDS_SEARCHED; i++)
+        if (try_libuv_address(loop->id,
+                              read_user_word(NULL, FRAME_POINTER(regs) - i * sizeof(__u64))))
             return;
 }
 
@@ -156,6 +165,20 @@ static __always_inline void on_close(struct thread *thread, int fd)
         loop_end(loop->id);
 }
 
+/* libuv refuses to close a loop that has a request, or any handle but its own. */
+static __always_inline void on_uv_loop_close(struct thread *thread, __u64 loop)
+{
+    __u64 link = read_user_word(NULL, loop + UV_LOOP_HANDLE_QUEUE);
+
+    for (int i = 0; i < MAX_INTERNAL_HANDLES && link != loop + UV_LOOP_HANDLE_QUEUE; i++) {
+        if (!(read_user_word(NULL, link - UV_HANDLE_QUEUE + UV_HANDLE_FLAGS) & UV_FLAG_INTERNAL))
+            return;
+        link = read_user_word(NULL, link);
+    }
+    if (!(__u32)read_user_word(NULL, loop + UV_LOOP_ACTIVE_REQS))
+        on_close(thread, read_user_word(NULL, loop + UV_LOOP_BACKEND_FD));
+}
+
 /* A journal can still be read here. By the exit tracepoint it may be gone. */
 static __always_inline void on_exit_call(struct thread *thread)
 {
@@ -191,7 +214,7 @@ static __always_inline void on_call(struct thread *thread, enum probe_site call,
             thread_ends_loops(PT_REGS_PARM1(regs), PT_REGS_PARM2(regs));
         break;
     case PROBE_UV_LOOP_CLOSE:
-        on_close(thread, read_user_word(NULL, PT_REGS_PARM1(regs) + UV_LOOP_BACKEND_FD));
+        on_uv_loop_close(thread, PT_REGS_PARM1(regs));
         break;
     case PROBE_UV_WAKE:
         on_uv_async_send(thread, PT_REGS_PARM1(regs));

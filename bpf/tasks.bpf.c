@@ -96,15 +96,17 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
     struct thread *thread = thread_of(task);
+    /* The last thread can be one of io_uring's, which are made without the fork tracepoint. */
+    struct thread *leader = thread_of(task->group_leader);
 
-    if (!thread)
-        return 0;
-    thread_ends_loops(0, ~0U);
-    thread_set_unwatched(thread, false);
-    if (task->signal->live.counter == 0)
-        end_process(thread->process_id);
-    else if (task->pid == task->tgid && thread->process_id)
-        process_at(thread->process_id)->leader_has_exited = true;
+    if (thread) {
+        thread_ends_loops(0, ~0U);
+        thread_set_unwatched(thread, false);
+    }
+    if (leader && task->signal->live.counter == 0)
+        end_process(leader->process_id);
+    else if (leader && task->pid == task->tgid && leader->process_id)
+        process_at(leader->process_id)->leader_has_exited = true;
     return 0;
 }
 

@@ -24,6 +24,7 @@
 #define CASE_OTHER_WAITS                                                                           \
     case __NR_poll:                                                                                \
     case __NR_ppoll:                                                                               \
+    case __NR_restart_syscall: /* as poll() goes on after a stop */                                \
     case __NR_select:                                                                              \
     case __NR_pselect6
 

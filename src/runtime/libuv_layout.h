@@ -6,14 +6,11 @@
 #include "runtime/signature.h"
 
 enum {
-    UV_LOOP_HANDLE_QUEUE = 16,
     UV_LOOP_FINISHED_WORK = 120,
     UV_LOOP_TIME = 544,
 
     UV_HANDLE_DATA = 0,
     UV_HANDLE_CLOSE_CALLBACK = 24,
-    UV_HANDLE_QUEUE = 32,
-    UV_HANDLE_FLAGS = 88,
     UV_HANDLE_CALLBACK = 96, /* of most kinds */
 
     UV_TIMER_TIMEOUT = 128,
@@ -71,7 +68,6 @@ enum uv_handle_flag {
     UV_FLAG_CLOSING = 0x1,
     UV_FLAG_ACTIVE = 0x4,
     UV_FLAG_REF = 0x8,
-    UV_FLAG_INTERNAL = 0x10,
 };
 
 /* After UV_TYPE_ASYNC. */

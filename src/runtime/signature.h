@@ -15,6 +15,7 @@
 /* Offsets on x86-64, the same from libuv 1.40 to 1.52. */
 enum {
     UV_LOOP_ACTIVE_HANDLES = 8,
+    UV_LOOP_HANDLE_QUEUE = 16,
     UV_LOOP_ACTIVE_REQS = 32,
     UV_LOOP_INTERNAL_FIELDS = 40,
     UV_LOOP_BACKEND_FD = 64,
@@ -24,6 +25,8 @@ enum {
     UV_LOOP_CHILD_WATCHER = 616,
     UV_HANDLE_LOOP = 8,
     UV_HANDLE_TYPE = 16,
+    UV_HANDLE_QUEUE = 32,
+    UV_HANDLE_FLAGS = 88,
     UV_CHECK_QUEUE = 104,
     UV_WORK_REQ_JOB = 88,
     UV_ASYNC_PENDING = 120,
@@ -32,6 +35,7 @@ enum {
     UV_INTERNAL_LOOP_COUNT = 8,
 
     UV_TYPE_ASYNC = 1,
+    UV_FLAG_INTERNAL = 0x10,
     UV_POLL_BATCH = 1024, /* its maxevents */
 };
 

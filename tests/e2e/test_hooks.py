@@ -3,12 +3,15 @@
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LOOPSNOOP, json_lines, wait_until
-from observing import PROGRAMS, PYTHON, Watch, ask, only_loop, process_state, start_actor, within
+from harness import BUILD, LOOPSNOOP, MS, json_lines, wait_until
+from observing import (
+    FAVOURED, PROGRAMS, PYTHON, Watch, ask, only_loop, process_state, start_actor, within,
+)
 from serving import Serve, children_of
 
 POLLER = (PYTHON, PROGRAMS / "poller.py")
@@ -90,6 +93,29 @@ def test_a_loop_that_is_closed_does_not_stall(spawn, how):
 
     assert ask(poller, f"close {how}") == "closed"
     assert finish(stalls) == []
+
+
+def only_stall_until_exit(spawn, *command):
+    target = spawn(*FAVOURED, *command)
+    stalls = start_stalls(spawn, "-p", target.pid, "-d", "100s")
+    await_rest(stalls)
+    target.send("go on")
+
+    assert target.wait() == stalls.wait() == 0
+    (stall,) = json_lines(stalls.stdout.rest())
+    return stall
+
+
+def test_a_loop_that_libuv_refuses_to_close_goes_on(spawn, tmp_path):
+    subprocess.run(["cc", PROGRAMS / "odd_libuv.c", "-luv", "-o", tmp_path / "odd"], check=True)
+
+    assert only_stall_until_exit(spawn, tmp_path / "odd")["duration_ns"] == within(300 * MS, 0.2)
+
+
+def test_musl(spawn, tmp_path):
+    subprocess.run(["musl-gcc", PROGRAMS / "plain.c", "-o", tmp_path / "plain"], check=True)
+
+    assert only_stall_until_exit(spawn, tmp_path / "plain")["duration_ns"] == within(300 * MS, 0.2)
 
 
 def test_polls_that_go_round_the_c_library_bring_the_hook_back(spawn):

@@ -157,7 +157,7 @@ def test_a_flipped_bit_never_changes_the_result_unnoticed(tmp_path):
 @pytest.mark.parametrize("contents, complaint", [
     (b"", "is not a recording"),
     (b"\x7fELF" + bytes(100), "is not a recording"),
-    (b'{"loopsnoop_recording":2}\n', "has format 2, and this loopsnoop reads only up to 1"),
+    (b'{"loopsnoop_recording":3}\n', "has format 3, and this loopsnoop reads only up to 2"),
     (b'{"loopsnoop_recording":1}\n{"interval":{}}\n', "is damaged"),
 ])
 def test_other_files_get_a_clear_error_and_no_result(tmp_path, contents, complaint):
@@ -166,6 +166,38 @@ def test_other_files_get_a_clear_error_and_no_result(tmp_path, contents, complai
         run = loopsnoop(verb, "-r", tmp_path / "other")
         assert (run.returncode, run.stdout) == (3, "")
         assert complaint in run.stderr and run.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("runs, counts", [
+    ("3", [3]), ("2,0*3,1", [2, 0, 0, 0, 1]), ("7*2", [7, 7]), ("0*4", None), ("", None),
+    ("1,", None), ("1*0", None), ("1*", None), ("-1", None), ("1 ,2", None), ("1*9999", None),
+    (f"{2**62}*2", None), (f"{2**70}", None),
+])
+def test_runs_of_counts_read_like_the_array_of_format_1(tmp_path, runs, counts):
+    def replay(given):
+        entries = entries_of(FORMAT_1)
+        of_kind(entries, "interval")[1]["loops"][0]["busy"]["histogram"]["counts"] = given
+        return loopsnoop("stat", "--json", "-r", save(tmp_path / "runs.lsr", entries))
+
+    run = replay(runs)
+    if counts:
+        assert (run.returncode, run.stdout) == (0, replay(counts).stdout)
+    else:
+        assert run.returncode == 3 and "is damaged" in run.stderr
+
+
+def test_a_loop_that_stalls_while_the_watch_begins(spawn, any_node, tmp_path):
+    target = spawn(any_node, "-e", """console.log('ready');
+        (function block() {
+            for (const end = Date.now() + 4; Date.now() < end;);
+            setImmediate(block);
+        })()""")
+    target.stdout.expect("ready")
+    assert loopsnoop("record", "-p", target.pid, "--over", "2ms", "-d", "200ms",
+                     "-o", tmp_path / "run.lsr").returncode == 0
+    (start,) = of_kind(entries_of(tmp_path / "run.lsr"), "start")
+
+    assert start["stall_threshold_ns"] == 2 * MS and start["profile_period_ns"]
 
 
 def test_a_result_never_replaces_its_recording(tmp_path):

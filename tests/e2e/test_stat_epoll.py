@@ -1,15 +1,20 @@
 """stat on stripped libuv and on plain epoll loops."""
 
 import http.client
+import os
 import resource
+import signal
+import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
+from explaining import POLLS, RESTART_SYSCALL, wait_asleep
 from harness import BUILD, MS, json_lines, loopsnoop, wait_until
 from observing import (
-    PHASES, PROGRAMS, PYTHON, Watch, ask, connect, only_loop, start_actor, start_redis, stat,
-    within,
+    PHASES, PROGRAMS, PYTHON, Watch, ask, connect, only_loop, process_state, start_actor,
+    start_redis, stat, within,
 )
 
 
@@ -181,3 +186,47 @@ def test_loops_past_the_limit_are_counted_as_lost():
 
     assert report["lost"] >= count - 4096 > 0
     assert len(report["loops"]) <= 4096
+
+
+def test_libuv_is_recognised_where_its_poll_saves_the_loop_beyond_the_events(tmp_path):
+    subprocess.run(["clang", "-O0", PROGRAMS / "odd_libuv.c", "-luv", "-o", tmp_path / "odd"],
+                   check=True)
+
+    assert only_loop(stat("--", tmp_path / "odd", "deep")[0])["runtime"] == "libuv"
+
+
+def test_a_wait_in_poll_goes_on_after_a_stop(spawn):
+    target = start_actor(spawn, PYTHON, "-c", """if True:
+        import select
+        inner, outer = select.epoll(), select.poll()
+        outer.register(inner.fileno(), select.POLLIN)
+        print('"ready"', flush=True)
+        input()
+        inner.poll(0)
+        outer.poll(600_000)""")
+    watch = Watch(spawn, target.pid)
+    target.send("poll")
+    wait_asleep(target.pid, *POLLS)
+    target.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(target.pid) == "T")
+    target.process.send_signal(signal.SIGCONT)
+    wait_asleep(target.pid, RESTART_SYSCALL)
+
+    assert only_loop(watch.finish())["open_ns"] == 0
+
+
+def test_a_process_ends_though_its_last_thread_is_of_io_uring(spawn):
+    program = """if True:
+        import ctypes, select, uvloop
+        IO_URING_SETUP, SETUP_SQPOLL = 425, 2
+        parameters = (ctypes.c_uint32 * 30)(0, 0, SETUP_SQPOLL)
+        assert ctypes.CDLL(None).syscall(IO_URING_SETUP, 8, parameters) >= 0
+        select.epoll().poll(0.05)"""
+    shell = start_actor(spawn, "sh", "-c", """echo '"ready"'; read -r _
+        for _ in 1 2 3 4 5 6; do "$0" -c "$1" || exit; done; echo '"done"'; read -r _""",
+                        PYTHON, program)
+    watch = Watch(spawn, shell.pid, "-d", "100s")
+
+    assert ask(shell, "run") == "done"
+    files = Path(f"/proc/{watch.child.pid}/fd")
+    wait_until(lambda: not any("libuv" in os.path.realpath(file) for file in files.iterdir()))

@@ -24,7 +24,7 @@ const handle = (work) => descend(Math.floor(Math.random() * FUNCTIONS), DEPTH, w
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
 for (let i = 0; i < TIMERS; i++) setTimeout(() => {}, 1e8 + i);
-setInterval(() => fs.stat(__filename, () => handle(() => compute(Math.random()))), 25);
+setInterval(() => fs.stat(__filename, () => handle(() => compute(Math.random()))), 100);
 setInterval(() => handle(() => block(60)), 1900 + 200 * Math.random());
 
 if (process.send) {
