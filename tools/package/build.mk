@@ -17,6 +17,7 @@ install: build/loopsnoop $(GENERATED)
 	install -Dm644 build/generated/bash '$(INSTALLED)/share/bash-completion/completions/loopsnoop'
 	install -Dm644 build/generated/zsh '$(INSTALLED)/share/zsh/site-functions/_loopsnoop'
 	install -Dm644 -t '$(INSTALLED)/share/doc/loopsnoop' docs/*.md
+	install -Dm644 -t '$(INSTALLED)/share/doc/loopsnoop/images' docs/images/*
 	install -Dm644 -t '$(INSTALLED)/share/loopsnoop' tools/deploy/alerts.yml tools/deploy/dashboard.json
 	sed 's|/usr/local/bin/|$(PREFIX)/bin/|' tools/deploy/loopsnoop.service | \
 	    install -Dm644 /dev/stdin '$(INSTALLED)/lib/systemd/system/loopsnoop.service'
