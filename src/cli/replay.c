@@ -70,9 +70,12 @@ int replay(const struct options *options, const struct output *output, interval_
            void *context, struct run_facts *facts)
 {
     struct replay replay = {options, output, sink, context, facts, .deliver_at = options->interval};
+    const struct collector_options *wanted = &options->collect;
+    unsigned unwanted = !wanted->on_stall << ENTRY_STALL | !wanted->on_sample << ENTRY_SAMPLE |
+                        !wanted->on_span << ENTRY_SPAN;
     struct error error;
 
-    if (recording_read(options->recording, facts, take_entry, &replay, &error)) {
+    if (recording_read(options->recording, facts, unwanted, take_entry, &replay, &error)) {
         interval_clear(&replay.merged);
         explanation_clear(&facts->holders);
         *facts = (struct run_facts){0};

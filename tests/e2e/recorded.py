@@ -10,8 +10,9 @@ from observing import PROGRAMS
 INCIDENT = PROGRAMS / "incident.js"
 HOSTILE_NAME = '</script><img src=x onerror=alert(1)>&"|`'
 
-# incident.js with a stall of 200 ms, from `record -i 250ms -d 3s --trace`. Never change it.
+# incident.js with a stall of 200 ms, from `record -i 250ms -d 3s --trace`. Never change them.
 FORMAT_1 = Path(__file__).resolve().parent / "recordings/format-1.lsr"
+FORMAT_2 = FORMAT_1.with_name("format-2.lsr")
 
 
 def record(path, *arguments):

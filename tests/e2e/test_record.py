@@ -12,7 +12,9 @@ import pytest
 
 from harness import LOOPSNOOP, MS, json_lines, loopsnoop, wait_until
 from observing import PROGRAMS, Watch, ask, only_loop, start_actor, within
-from recorded import FORMAT_1, HOSTILE_NAME, INCIDENT, entries_of, of_kind, read, record, save
+from recorded import (
+    FORMAT_1, FORMAT_2, HOSTILE_NAME, INCIDENT, entries_of, of_kind, read, record, save,
+)
 
 READERS = [["stat"], ["stalls"], ["flame"], ["why"], ["report"], ["report", "--format", "trace"],
            ["gate", "--max", "lag.p99=1ms", "--max", "js_timers.growth=0"]]
@@ -73,16 +75,17 @@ def test_merged_intervals_lose_nothing():
     assert len(json_lines(read("stat", FORMAT_1, "--json", "-i", "1s", "-d", "2s"))) == 2
 
 
-def test_format_1_opens_whole_and_without_privileges():
+@pytest.mark.parametrize("sample", [FORMAT_1, FORMAT_2], ids=["1", "2"])
+def test_each_format_opens_whole_and_without_privileges(sample):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)
-        for file in (LOOPSNOOP, FORMAT_1):
+        for file in (LOOPSNOOP, sample):
             Path(shutil.copy(file, folder)).chmod(0o755)
 
         def ask_nobody(*words):
             via = (*AS_NOBODY, "sh", "-c", 'shift; exec ./loopsnoop "$@"', "sh")
-            run = loopsnoop(*words, "--json", "-r", FORMAT_1.name, via=via, cwd=folder)
+            run = loopsnoop(*words, "--json", "-r", sample.name, via=via, cwd=folder)
             assert (run.returncode, run.stderr) == (0, "")
             return json.loads(run.stdout)
 
@@ -91,7 +94,7 @@ def test_format_1_opens_whole_and_without_privileges():
         profile = ask_nobody("flame")
         (process,) = ask_nobody("why")["processes"]
 
-    entries = entries_of(FORMAT_1)
+    entries = entries_of(sample)
     assert (loop["runtime"], loop["js_timers"], loop["pool"]["run"]["count"]) == ("node", 100, 100)
     assert loop["busy"]["max"] == stall["duration_ns"] > 200 * MS
     assert HOSTILE_NAME in [frame["function"] for frame in stall["stacks"][0]["frames"]]

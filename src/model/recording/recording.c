@@ -64,6 +64,7 @@ void recording_end(struct recording *recording)
 struct reader {
     gzFile file;
     struct run_facts *facts;
+    unsigned unwanted;
     entry_visitor *visit;
     void *context;
     char *line;
@@ -116,9 +117,23 @@ static void read_entry(struct reader *reader, enum entry_kind kind, const json_t
         stack_clear(&entry.sample.stack);
 }
 
+/* Told from how the line begins, as parsing it is most of the cost. */
+static bool is_unwanted(const struct reader *reader)
+{
+    char name[16] = "";
+
+    sscanf(reader->line, "{\"%15[a-z]", name);
+    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++)
+        if (!strcmp(name, entry_fields[kind].name))
+            return reader->unwanted & 1U << kind;
+    return false;
+}
+
 static void read_entries(struct reader *reader)
 {
     while (!reader->is_done && !reader->is_damaged && read_line(reader)) {
+        if (is_unwanted(reader))
+            continue;
         json_t *line = json_loads(reader->line, 0, NULL);
         reader->is_damaged = json_object_size(line) != 1;
         /* An entry of no known kind is a later release's, and can be done without. */
@@ -155,10 +170,10 @@ static int read_file(struct reader *reader, const char *path, struct error *erro
     return 0;
 }
 
-int recording_read(const char *path, struct run_facts *facts, entry_visitor *visit, void *context,
-                   struct error *error)
+int recording_read(const char *path, struct run_facts *facts, unsigned unwanted,
+                   entry_visitor *visit, void *context, struct error *error)
 {
-    struct reader reader = {gzopen(path, "re"), facts, visit, .context = context};
+    struct reader reader = {gzopen(path, "re"), facts, unwanted, visit, .context = context};
 
     if (!reader.file)
         return fail(error, "cannot read %s (%m); check its name and permissions", path);

@@ -40,8 +40,11 @@ void recording_end(struct recording *recording);
 /* What `visit` is given is only lent. It returns whether to read on. */
 typedef bool entry_visitor(void *context, enum entry_kind kind, void *value);
 
-/* Fills in the zeroed `facts` as it goes. A recording that was cut short is no failure. */
-int recording_read(const char *path, struct run_facts *facts, entry_visitor *visit, void *context,
-                   struct error *error);
+/*
+ * Fills in the zeroed `facts` as it goes. A recording that was cut short is no failure. Kinds that
+ * have their bit in `unwanted` may be passed over unread.
+ */
+int recording_read(const char *path, struct run_facts *facts, unsigned unwanted,
+                   entry_visitor *visit, void *context, struct error *error);
 
 #endif
