@@ -4,6 +4,7 @@
 #include "collect/describe.h"
 
 #define MAX_READERS_IN_WIDE_SCOPE 16
+#define READER_LIFETIME           (120 * SECOND)
 
 /* A reader's caches take up to a few megabytes, and a host can have hundreds of processes. */
 static void make_room_for_reader(struct tracking *tracking)
@@ -22,8 +23,23 @@ static void make_room_for_reader(struct tracking *tracking)
     stalest->stacks = NULL;
 }
 
+/* Its caches would keep the scripts of each Worker that has come and gone. */
+static void retire_old_reader(struct tracked_process *process, uint64_t now)
+{
+    /* Of a process that has ended, they are all that is left. */
+    if (process->watched->ended_at ||
+        now / READER_LIFETIME == process->stacks_used_at / READER_LIFETIME)
+        return;
+    stack_reader_close(process->stacks);
+    process->stacks = NULL;
+}
+
 void prepare_stack_reader(struct tracking *tracking, struct tracked_process *process)
 {
+    uint64_t now = kernel_now(&tracking->kernel);
+
+    if (tracking->options.coarse)
+        retire_old_reader(process, now);
     if (!process->stacks && has_wide_scope(&tracking->options) && !tracking->options.on_sample)
         make_room_for_reader(tracking);
     if (!process->stacks)
@@ -31,7 +47,7 @@ void prepare_stack_reader(struct tracking *tracking, struct tracked_process *pro
     /* libdw keeps the lines of each source file that a sample hits, so serve would grow. */
     if (tracking->options.coarse)
         stack_reader_skip_libc_lines(process->stacks);
-    process->stacks_used_at = kernel_now(&tracking->kernel);
+    process->stacks_used_at = now;
     if (process->stacks_are_warm || !process->program.examined)
         return;
     process->stacks_are_warm = true;

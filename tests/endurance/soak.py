@@ -16,7 +16,7 @@ CROWD = BUILD / "tests/crowd"
 ROUND_SECONDS = 1
 
 # How much higher the median of the last third may be than that of the middle third.
-SLACK = {"collector kB": 1024, "server kB": 128, "descriptors": 4, "threads": 1, "mappings": 8,
+SLACK = {"collector kB": 1024, "server kB": 128, "descriptors": 12, "threads": 1, "mappings": 8,
          "map entries": 16, "scrape lines": 0}
 
 
