@@ -142,6 +142,10 @@ static size_t remove_loops(struct interval *interval,
         else
             interval->loops[interval->loop_count++] = *loop;
     }
+    if (!interval->loop_count) {
+        free(interval->loops);
+        interval->loops = NULL;
+    }
     return count - interval->loop_count;
 }
 
