@@ -6,7 +6,8 @@ FUZZ_CFLAGS ?= -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize
 	-fno-sanitize-recover=all
 FUZZ_SOURCES := $(filter src/model/% src/runtime/% src/view/%,$(COLLECTOR_SOURCES)) \
 	$(addprefix src/target/,memory.c symbols.c unwind.c) \
-	$(addprefix src/cli/,flame.c replay.c report.c stall_printer.c stalls.c stat.c watch.c why.c)
+	$(addprefix src/cli/,flame.c replay.c report.c stall_printer.c stalls.c stat.c watch.c \
+	watch_stacks.c why.c)
 FUZZERS := $(addprefix $(FUZZ_BUILD)/,recording_fuzz rules_fuzz memory_fuzz source_map_fuzz)
 FUZZ_PROGRAMS := $(FUZZERS) build/tests/take_snapshot
 TEST_PROGRAMS += $(FUZZ_PROGRAMS)

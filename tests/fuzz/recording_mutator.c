@@ -68,6 +68,20 @@ static json_t *any_enum(const struct field *field)
     return json_string(name);
 }
 
+/* As format 1 has them, or as a text of runs, which may be damaged. */
+static json_t *any_counts(void)
+{
+    json_int_t count = any_amount() / 2 + 1;
+    char runs[128];
+
+    if (random_below(2))
+        return json_pack("[II]", count, any_amount() / 2);
+    size_t length = sprintf(runs, "%lld,%zu*%zu", count, random_below(3), 1 + random_below(40));
+    if (!random_below(4))
+        length = LLVMFuzzerMutate((uint8_t *)runs, length, sizeof(runs));
+    return json_stringn(runs, length) ?: json_null();
+}
+
 /* Returns NULL for what is made of other values. */
 static json_t *any_plain_value(const struct field *field, const json_t *old)
 {
@@ -86,10 +100,9 @@ static json_t *any_plain_value(const struct field *field, const json_t *old)
         return any_text(json_string_value(old) ?: "",
                         codec == &name_codec ? field->size : SIZE_MAX);
     if (codec == &histogram_codec)
-        return json_pack("{s:I,s:I,s:[II],s:i,s:[II]}", "min", any_amount(), "max", any_amount(),
+        return json_pack("{s:I,s:I,s:[II],s:i,s:o}", "min", any_amount(), "max", any_amount(),
                          "sum", any_amount(), any_amount(), "first",
-                         (int)random_below(BUCKET_COUNT - 1), "counts", amount / 2 + 1,
-                         any_amount() / 2);
+                         (int)random_below(BUCKET_COUNT - 1), "counts", any_counts());
     return codec == &enum_codec ? any_enum(field) : NULL;
 }
 
