@@ -1,7 +1,8 @@
 """What each verb takes from a saturated server, and from a process that it does not watch.
 
 The server has one CPU; its load and the tracer have another. A request is one read, so the kernel's
-count of reads gives the throughput at any moment. "nothing" is the control.
+count of reads gives the throughput at any moment. "nothing" is the control, and "hook" is
+`serve` kept on the system call hook. "profiler" and "monitor" are Node's own: see peers.js.
 """
 
 import argparse
@@ -12,21 +13,24 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
 import pairs
 
 ROOT = Path(__file__).resolve().parents[2]
-LOOPSNOOP = os.environ.get("LOOPSNOOP", str(ROOT / "build/loopsnoop"))
+LOOPSNOOP = str(ROOT / "build/loopsnoop")
 CPUS = sorted(os.sched_getaffinity(0))
 ON_ITS_OWN_CPU = ["taskset", "-c", str(CPUS[-1])]
 WARM_UP_SECONDS = 3
-SETTLING_SECONDS = 0.2
+SETTLING_SECONDS = 0.3
 WINDOW_SECONDS = 0.25
 
-VERBS = {"stat": [], "serve": ["--listen", "127.0.0.1:0"], "stalls": [], "flame": []}
+SERVE = "serve --listen 127.0.0.1:0"
+VERBS = {"stat": "stat", "serve": SERVE, "stalls": "stalls", "flame": "flame",
+         "hook": f"{SERVE} --budget off"}
+NODE_TOOLS = {"profiler": signal.SIGUSR2, "monitor": signal.SIGWINCH}
 
 Process = subprocess.Popen[str]
 Start = Callable[..., Process]
@@ -81,13 +85,27 @@ def reads_per_second(pid: int) -> float:
 
 
 @contextmanager
-def traced(verb: str, pid: int) -> Iterator[None]:
-    if verb not in VERBS:
-        time.sleep(2 * SETTLING_SECONDS)
-        yield
+def nothing() -> Iterator[None]:
+    time.sleep(2 * SETTLING_SECONDS)
+    yield
+    time.sleep(SETTLING_SECONDS)
+
+
+@contextmanager
+def switched_on(tool: str, server: Process) -> Iterator[None]:
+    def switch() -> None:
+        server.send_signal(NODE_TOOLS[tool])
+        expect(server, "switched")
         time.sleep(SETTLING_SECONDS)
-        return
-    command = [LOOPSNOOP, verb, *VERBS[verb], "-v", "-o", os.devnull, "-p", str(pid)]
+
+    switch()
+    yield
+    switch()
+
+
+@contextmanager
+def traced(verb: str, server: Process) -> Iterator[None]:
+    command = [LOOPSNOOP, *VERBS[verb].split(), "-v", "-o", os.devnull, "-p", str(server.pid)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                           text=True) as tracer:
         try:
@@ -115,10 +133,10 @@ def main() -> None:
     parser.add_argument("--node", default="node")
     parser.add_argument("--margin", type=float, default=0.0075, help="of each 95%% interval")
     parser.add_argument("--seconds", type=float, default=180, help="the most for one figure")
-    parser.add_argument("--under", nargs="+", default=["nothing", *VERBS])
+    parser.add_argument("--under", nargs="+", default=["nothing", *VERBS, *NODE_TOOLS])
     parser.add_argument("targets", nargs="*", default=["node", "redis", "libloop", "bystander"])
     arguments = parser.parse_args()
-    hello = [arguments.node, str(ROOT / "tools/bench/hello.js")]
+    hello = [arguments.node, "-r", f"{ROOT}/tools/bench/peers.js", f"{ROOT}/tools/bench/hello.js"]
     targets: dict[str, Callable[[Start], tuple[Process, Process]]] = {
         "node": lambda start: http_server(start, *hello),
         "redis": redis,
@@ -133,10 +151,15 @@ def main() -> None:
             rate = partial(reads_per_second, measured.pid)
             time.sleep(WARM_UP_SECONDS)
             print(f"{name}, {rate():,.0f} reads/s; throughput lost under")
-            for verb in arguments.under:
-                cost = pairs.compare(rate, partial(traced, verb, watched.pid), arguments.margin,
-                                     arguments.seconds)
-                print(f"  {verb:<10}{cost}", flush=True)
+            changes: dict[str, Callable[[], AbstractContextManager[None]]] = {
+                "nothing": nothing,
+                **{verb: partial(traced, verb, watched) for verb in VERBS},
+                **{tool: partial(switched_on, tool, watched) for tool in NODE_TOOLS
+                   if name == "node"},
+            }
+            for change in filter(changes.__contains__, arguments.under):
+                cost = pairs.compare(rate, changes[change], arguments.margin, arguments.seconds)
+                print(f"  {change:<10}{cost}", flush=True)
 
 
 if __name__ == "__main__":
