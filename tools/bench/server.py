@@ -1,7 +1,7 @@
 """What each verb takes from a saturated server, and from a process that it does not watch.
 
-The server has one CPU; its load and the tracer have another. A request is one read, so the kernel's
-count of reads gives the throughput at any moment. "nothing" is the control, and "hook" is
+The server has one CPU; its load and the tracer have another. The kernel's counts of packets and of
+reads give the throughput at any moment. "nothing" is the control, and "hook" is
 `serve` kept on the system call hook. "profiler" and "monitor" are Node's own: see peers.js.
 """
 
@@ -34,6 +34,7 @@ NODE_TOOLS = {"profiler": signal.SIGUSR2, "monitor": signal.SIGWINCH}
 
 Process = subprocess.Popen[str]
 Start = Callable[..., Process]
+Counter = Callable[[], float]
 
 
 def free_port() -> str:
@@ -50,38 +51,43 @@ def expect(process: Process, text: str) -> str:
     raise SystemExit(f"{process.args!r} failed")
 
 
-# Each of these returns the process to watch, and the one to measure.
+def requests() -> float:
+    """Each takes two packets, as the reply carries the acknowledgement."""
+    return int(Path("/sys/class/net/lo/statistics/rx_packets").read_text()) / 2
 
-def http_server(start: Start, *command: str) -> tuple[Process, Process]:
+
+def reads(process: Process) -> float:
+    return int(re.findall(r"syscr: (\d+)", Path(f"/proc/{process.pid}/io").read_text())[0])
+
+
+# Each of these returns the process to watch, and what counts the work that is measured.
+
+def http_server(start: Start, *command: str) -> tuple[Process, Counter]:
     server = start(*ON_ITS_OWN_CPU, *command)
     start("wrk", "-t1", "-c64", "-d24h", f"http://127.0.0.1:{int(expect(server, ''))}/")
-    return server, server
+    return server, requests
 
 
-def redis(start: Start) -> tuple[Process, Process]:
+def redis(start: Start) -> tuple[Process, Counter]:
     port = free_port()
     server = start(*ON_ITS_OWN_CPU, "redis-server", "--bind", "127.0.0.1", "--port", port,
                    "--save", "")
     expect(server, "Ready to accept")
     start("redis-benchmark", "-p", port, "-c", "64", "-n", str(2**31 - 1), "--csv", "GET", "key")
-    return server, server
+    return server, requests
 
 
-def bystander(start: Start, *command: str) -> tuple[Process, Process]:
+def bystander(start: Start, *command: str) -> tuple[Process, Counter]:
     server = start(*command)
     expect(server, "")
-    return server, start(*ON_ITS_OWN_CPU, "dd", "if=/dev/zero", "of=/dev/null", "bs=1")
+    copier = start(*ON_ITS_OWN_CPU, "dd", "if=/dev/zero", "of=/dev/null", "bs=1")
+    return server, partial(reads, copier)
 
 
-def reads_per_second(pid: int) -> float:
-    def reads() -> tuple[int, float]:
-        text = Path(f"/proc/{pid}/io").read_text()
-        return int(re.findall(r"syscr: (\d+)", text)[0]), time.monotonic()
-
-    first, began = reads()
+def per_second(counter: Counter) -> float:
+    first, began = counter(), time.monotonic()
     time.sleep(WINDOW_SECONDS)
-    last, ended = reads()
-    return (last - first) / (ended - began)
+    return (counter() - first) / (time.monotonic() - began)
 
 
 @contextmanager
@@ -137,7 +143,7 @@ def main() -> None:
     parser.add_argument("targets", nargs="*", default=["node", "redis", "libloop", "bystander"])
     arguments = parser.parse_args()
     hello = [arguments.node, "-r", f"{ROOT}/tools/bench/peers.js", f"{ROOT}/tools/bench/hello.js"]
-    targets: dict[str, Callable[[Start], tuple[Process, Process]]] = {
+    targets: dict[str, Callable[[Start], tuple[Process, Counter]]] = {
         "node": lambda start: http_server(start, *hello),
         "redis": redis,
         "libloop": lambda start: http_server(start, str(ROOT / "build/tests/hello")),
@@ -147,10 +153,10 @@ def main() -> None:
     os.sched_setaffinity(0, {CPUS[0]})
     for name in arguments.targets:
         with ExitStack() as stack:
-            watched, measured = targets[name](starter(stack))
-            rate = partial(reads_per_second, measured.pid)
+            watched, counter = targets[name](starter(stack))
+            rate = partial(per_second, counter)
             time.sleep(WARM_UP_SECONDS)
-            print(f"{name}, {rate():,.0f} reads/s; throughput lost under")
+            print(f"{name}, {rate():,.0f} a second; throughput lost under")
             changes: dict[str, Callable[[], AbstractContextManager[None]]] = {
                 "nothing": nothing,
                 **{verb: partial(traced, verb, watched) for verb in VERBS},
