@@ -198,6 +198,9 @@ struct scope {
     __s32 cgroup_fd; /* the collector's, of the cgroup's directory */
 };
 
+/* A claim lapses if its thread runs a new program, or its tid passes to another. */
+#define CLAIM_KEY(process_id, tid) ((__u64)(process_id) << 32 | (tid))
+
 /* What the task iterator says of each watched thread. */
 struct thread_report {
     __u32 process_id;

@@ -9,7 +9,7 @@
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, MAX_SLOTS);
-    __type(key, __u32); /* tid */
+    __type(key, __u64); /* CLAIM_KEY */
     __type(value, struct thread_claims);
 } claims SEC(".maps");
 
@@ -110,10 +110,14 @@ int BPF_PROG(on_exit, struct task_struct *task)
     return 0;
 }
 
+/* One event stands for all until the next scan, so that moves cannot fill the ring. */
+__u32 scope_was_joined;
+
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
-    if (!thread_of(task) && is_within_scope_cgroup(cgroup))
+    if (!thread_of(task) && is_within_scope_cgroup(cgroup) &&
+        !__sync_lock_test_and_set(&scope_was_joined, 1))
         send_event(EVENT_SCOPE_JOINED, 0);
     return 0;
 }
@@ -218,11 +222,10 @@ int open_quiet_loops(struct bpf_iter__task *ctx)
     enum sleep_kind sleep = task_sleep_kind(task);
     int epoll_fd = sleep == SLEEP_EPOLL ? task_epoll_fd(task) : -1;
 
-    struct thread_claims *claimed = bpf_map_lookup_elem(&claims, &thread->tid);
+    __u64 key = CLAIM_KEY(thread->process_id, thread->tid);
+    struct thread_claims *claimed = bpf_map_lookup_elem(&claims, &key);
     for (__u32 i = 0; claimed && i < claimed->count && i < MAX_CLAIMS_PER_THREAD; i++)
         grant_claim(task, thread, &claimed->loops[i], claimed->loops[i].identity.fd == epoll_fd);
-    if (claimed)
-        bpf_map_delete_elem(&claims, &thread->tid);
     resume_wait(task, thread, sleep, sleeps);
     if (settings.samples && task->__state && !activity_is_off_cpu(thread))
         task_leaves_cpu(task, thread, false);

@@ -275,13 +275,17 @@ static void adopt_process(struct collector *collector, const struct thread_repor
         process->joined_late = collector->tracking.watch_start;
         tracked_process_examine(process, &collector->tracking.kernel, &maps);
         discover_loops(&process->program, &maps, glimpses, claims, count);
+        /* A thread that was asleep in a plain epoll loop may have woken by the next scan. */
+        for (size_t i = 0; i < count; i++)
+            if (!claims[i].count && glimpses[i].epoll_fd >= 0 && !process->program.code.is_go)
+                claims[i] = (struct thread_claims){{{.identity.fd = glimpses[i].epoll_fd}}, 1};
         if (wants_stacks(&collector->tracking.options) && collector->scope.kind == SCOPE_TREE &&
             program_has_loop_library(&process->program))
             prepare_stack_reader(&collector->tracking, process);
     }
     for (size_t i = 0; i < count; i++)
         if (claims[i].count)
-            kernel_claim(&collector->tracking.kernel, glimpses[i].tid, &claims[i]);
+            kernel_claim(&collector->tracking.kernel, &threads[i], &claims[i]);
     maps_clear(&maps);
     free(claims);
     free(glimpses);

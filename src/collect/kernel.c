@@ -365,6 +365,7 @@ int kernel_watch(struct kernel *kernel, const struct scope *scope, struct thread
     size_t size;
 
     kernel->skeleton->bss->scope = *scope;
+    __atomic_store_n(&kernel->skeleton->bss->scope_was_joined, 0, __ATOMIC_SEQ_CST);
     if (visit_tasks(kernel->skeleton->progs.mark_tasks, &output, &size)) {
         free(output);
         return explain_refusal("list the threads", error);
@@ -375,9 +376,12 @@ int kernel_watch(struct kernel *kernel, const struct scope *scope, struct thread
     return 0;
 }
 
-void kernel_claim(struct kernel *kernel, uint32_t tid, const struct thread_claims *claims)
+void kernel_claim(struct kernel *kernel, const struct thread_report *thread,
+                  const struct thread_claims *claims)
 {
-    if (bpf_map_update_elem(bpf_map__fd(kernel->skeleton->maps.claims), &tid, claims, BPF_ANY))
+    uint64_t key = CLAIM_KEY(thread->process_id, thread->glimpse.tid);
+
+    if (bpf_map_update_elem(bpf_map__fd(kernel->skeleton->maps.claims), &key, claims, BPF_ANY))
         __atomic_fetch_add(&kernel->skeleton->bss->lost[LOST_SLOT], 1, __ATOMIC_RELAXED);
 }
 
@@ -386,9 +390,15 @@ int kernel_open_quiet_loops(struct kernel *kernel, struct error *error)
     char *output;
     size_t size;
     int result = visit_tasks(kernel->skeleton->progs.open_quiet_loops, &output, &size);
+    int claims = bpf_map__fd(kernel->skeleton->maps.claims);
 
     free(output);
-    return result ? explain_refusal("list the threads", error) : 0;
+    if (result)
+        explain_refusal("list the threads", error);
+    /* BPF cannot delete those of threads that have gone meanwhile. */
+    for (uint64_t key; bpf_map_get_next_key(claims, NULL, &key) == 0;)
+        bpf_map_delete_elem(claims, &key);
+    return result;
 }
 
 uint64_t kernel_next_epoch(struct kernel *kernel)

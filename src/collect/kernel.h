@@ -65,7 +65,8 @@ uint64_t kernel_unwatched(const struct kernel *kernel);
 int kernel_watch(struct kernel *kernel, const struct scope *scope, struct thread_report **threads,
                  size_t *count, struct error *error);
 
-void kernel_claim(struct kernel *kernel, uint32_t tid, const struct thread_claims *claims);
+void kernel_claim(struct kernel *kernel, const struct thread_report *thread,
+                  const struct thread_claims *claims);
 
 /* Opens the loops that are claimed, and those whose threads are asleep in epoll. */
 int kernel_open_quiet_loops(struct kernel *kernel, struct error *error);

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from explaining import compile_c
-from harness import LOOPSNOOP, json_lines, wait_until
+from harness import LOOPSNOOP, MS, json_lines, wait_until
 from observing import PROGRAMS, PYTHON, ask, only_loop, process_state, start_actor, stop, within
 from serving import children_of
 
@@ -64,6 +64,50 @@ def test_its_loop_is_replaced(spawn, attach, change):
 
     assert (loop["pid"], loop["runtime"], loop["iterations"]) == (pid, "epoll", 1)
     assert loop["busy"]["sum"] == within(truth, 0.1) and loop["open_ns"] == 0
+
+
+def test_it_becomes_another_runtime(spawn, attach):
+    """What was found in the old program's memory must not be taken for the new one's."""
+    target = start_actor(spawn, PYTHON, "-c", """if True:
+        import os, sys, uvloop
+        loop = uvloop.new_event_loop()
+        loop.add_reader(0, lambda: os.execv(sys.executable, input().split()))
+        loop.call_later(0.001, lambda: print('"ready"', flush=True))
+        loop.run_forever()""")
+    await_poll(target.pid)
+    collector = attach(target.pid)
+    assert ask(target, f"{PYTHON} {PROGRAMS}/shifter.py slowly") == "ready"
+    resume(collector)
+    ask(target, "begin to poll")
+    ask(target, "block 1")
+    loop = finish(collector)
+
+    assert (loop["runtime"], loop["handles"]) == ("epoll", None)
+
+
+def test_it_freezes(spawn, attach):
+    target = start_actor(spawn, *SHIFTER)
+    await_poll(target.pid)
+    collector = attach(target.pid)
+    target.send("block 600000")
+    wait_until(lambda: "sleep" in Path(f"/proc/{target.pid}/wchan").read_text())
+    resume(collector)
+
+    assert finish(collector)["utilization"] == 1
+
+
+def test_it_stops(spawn, attach):
+    target = start_actor(spawn, *SHIFTER)
+    await_poll(target.pid)
+    collector = attach(target.pid, "-i", "100ms")
+    stop(target.pid)
+    resume(collector)
+    frozen = only_loop(collector.stdout.json())
+
+    assert process_state(target.pid) == "T"
+    assert frozen["utilization"] == 1 and frozen["open_ns"] >= 100 * MS
+    os.kill(target.pid, signal.SIGCONT)
+    wait_until(lambda: only_loop(collector.stdout.json())["utilization"] == 0)
 
 
 def test_it_exits_and_a_stranger_gets_its_pid(spawn, attach):

@@ -15,6 +15,7 @@ from serving import Serve
 
 MAX_LOOPS = 4096
 MAX_POOL_JOBS = 16384
+MAX_EVENTS = 4 * MAX_LOOPS
 
 
 @contextlib.contextmanager
@@ -91,6 +92,25 @@ def test_the_table_of_pool_jobs(spawn, any_node, tmp_path):
     report = finish(watch, "too many pool jobs")
 
     assert only_loop(report)["pool"]["wait"]["count"] + report["lost"] == jobs
+
+
+def test_the_ring_of_events(spawn, cgroup):
+    """Each move into the cgroup is an event. They must not crowd out those that cannot be lost."""
+    watched = cgroup.below("watched")
+    serve = Serve(spawn, "--cgroup", watched.path)
+    parent = spawn(*watched.via, "sh", "-c", f"""
+        echo up; read -r _; sh -c 'echo up; read -r _; exec {PYTHON} {PROGRAMS}/shifter.py'""")
+    parent.stdout.expect("up")
+    visitor = spawn("sleep", "600")
+    with stopped(serve.child):
+        for _ in range(MAX_EVENTS):
+            watched.add(visitor.pid)
+        parent.send("start a process")
+        parent.stdout.expect("up")
+        parent.send("start a loop")
+        parent.stdout.expect("ready")
+
+    serve.until(lambda page: page.total("loops") == 1)
 
 
 @pytest.mark.parametrize("verb", ["stat", "stalls", "flame", "report", "report --format trace"])
