@@ -39,6 +39,7 @@ struct watched_process {
 
     /* For the choice between the hook on system calls and probes in its C library. */
     __u64 calls; /* that those probes see, or would */
+    bool began_unhooked;
     bool has_unseen_loop;
     bool leader_has_exited; /* uprobes follow that thread */
 

@@ -24,11 +24,11 @@ static __always_inline __u32 open_process(struct task_struct *task, __u64 starte
     struct watched_process *process = process_at(id);
     process->pid = task_id_at(task, collector_pid_level);
     process->started_at = started_at;
+    process->began_unhooked = hook_is_off;
     process->clock_offset = task_clock_offset(task);
     bpf_core_read(process->name, sizeof(process->name), &task->comm);
     process->id = id;
     send_event(EVENT_PROCESS_STARTED, id);
-    need_hook();
     return id;
 }
 

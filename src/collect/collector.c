@@ -49,6 +49,7 @@ static void track_process(struct collector *collector, uint32_t slot)
 
     collector->tracking.processes[slot] = process;
     LIST_INSERT_HEAD(&collector->tracking.process_list, process, others);
+    syscall_hook_meet(&collector->hook, &collector->tracking, process->watched);
 }
 
 static void track_loop(struct collector *collector, uint32_t slot)

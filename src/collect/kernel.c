@@ -261,7 +261,7 @@ void kernel_hook_syscalls(struct kernel *kernel, bool attached)
 
     if (attached == (*link != NULL))
         return;
-    skeleton->bss->hook_is_off = false;
+    skeleton->bss->hook_is_off = true;
     bpf_link__destroy(*link);
     *link = attached ? bpf_program__attach(skeleton->progs.on_syscall) : NULL;
     skeleton->bss->hook_is_off = !*link;

@@ -16,6 +16,9 @@
 #define MIN_TURN (45 * MILLISECOND)
 #define MAX_REST (930 * MILLISECOND)
 
+/* The hook comes back a moment too late for a process, and one is seldom the last to start. */
+#define HOLD_AFTER_START (10 * SECOND)
+
 /* In rising order of need for the hook. */
 enum cover {
     COVERED,
@@ -130,8 +133,21 @@ static void detach_probes(struct tracked_process *process)
 
 void syscall_hook_wake(struct syscall_hook *hook, struct tracking *tracking)
 {
-    hook->needed_until = kernel_now(&tracking->kernel) + MIN_TURN;
+    hook->needed_until = MAX(hook->needed_until, kernel_now(&tracking->kernel) + MIN_TURN);
     kernel_hook_syscalls(&tracking->kernel, true);
+}
+
+void syscall_hook_meet(struct syscall_hook *hook, struct tracking *tracking,
+                       struct watched_process *process)
+{
+    if (!tracking->watch_start || process->started_at < tracking->watch_start)
+        return;
+    hook->needed_until = process->started_at + HOLD_AFTER_START;
+    syscall_hook_wake(hook, tracking);
+    /* If it has no poller now, it has none whose first poll could have been missed. */
+    if (process->began_unhooked && !process->ended_at &&
+        process_first_epoll_in_use(process->pid) >= 0)
+        process->has_unseen_loop = true;
 }
 
 void syscall_hook_drop_probes(struct syscall_hook *hook, struct tracking *tracking)
@@ -139,7 +155,7 @@ void syscall_hook_drop_probes(struct syscall_hook *hook, struct tracking *tracki
     struct tracked_process *process;
 
     syscall_hook_wake(hook, tracking);
-    hook->no_probes_until = hook->needed_until + RETRY_DELAY;
+    hook->no_probes_until = kernel_now(&tracking->kernel) + RETRY_DELAY;
     LIST_FOREACH(process, &tracking->process_list, others)
         detach_probes(process);
 }

@@ -138,14 +138,16 @@ def test_a_loop_that_turns_too_fast_goes_back_to_the_hook(spawn, any_node):
     wait_until(lambda: is_hooked(stalls.pid))
 
 
-def test_a_child_that_hangs_after_its_first_poll_is_seen(spawn):
+def test_a_child_that_hangs_before_the_hook_is_back_is_seen(spawn):
     poller = start_actor(spawn, *POLLER, "restless")
     stalls = start_stalls(spawn, "-p", poller.pid)
     await_rest(stalls)
-    child, truth = ask(poller, "spawn")
-    stall = wait_until(lambda: (found := stalls.stdout.json())["pid"] == child and found)
+    stalls.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: process_state(stalls.pid) == "T")
+    child = ask(poller, "spawn")
+    stalls.process.send_signal(signal.SIGCONT)
 
-    assert stall["duration_ns"] == within(truth, 0.1)
+    assert wait_until(lambda: (found := stalls.stdout.json())["pid"] == child and found)["ongoing"]
 
 
 def test_with_all_an_old_process_is_found_when_its_new_loop_sleeps(spawn):

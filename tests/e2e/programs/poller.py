@@ -17,11 +17,10 @@ SYS_EPOLL_WAIT = 232
 HANG = """if True:
     import select, time
     poller = select.epoll()
+    poller.register(0, select.EPOLLIN)
     poller.poll(0)
-    start = time.monotonic_ns()
-    time.sleep(0.4)
-    print(time.monotonic_ns() - start)
-    poller.close()"""
+    print("polled", flush=True)
+    time.sleep(600)"""
 
 
 def say(value):
@@ -61,7 +60,8 @@ def linger():
 
 def spawn():
     child = subprocess.Popen([sys.executable, "-c", HANG], stdout=subprocess.PIPE)
-    return child.pid, int(child.communicate()[0])
+    child.stdout.readline()
+    return child.pid
 
 
 def wake(seconds):
