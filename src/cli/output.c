@@ -124,8 +124,15 @@ bool output_end(struct output *output)
     return !output->failure;
 }
 
-int output_complain(struct output *output)
+bool output_is_lost(const struct output *output)
 {
+    return output->failure && (output->failure != EPIPE || output->must_arrive);
+}
+
+int output_complain(struct output *output, int status)
+{
+    if (!output_is_lost(output))
+        return status;
     if (!output->has_complained)
         complain(STATUS_CANNOT_OBSERVE, "cannot write to %s (%s); send the result elsewhere",
                  output->path ?: "standard output", strerror(output->failure));
@@ -144,5 +151,5 @@ int output_close(struct output *output, int status)
     if (close(output->fd) && !output->failure)
         output->failure = errno;
     free(output->queue);
-    return output->failure ? output_complain(output) : status;
+    return output_complain(output, status);
 }

@@ -16,6 +16,7 @@ struct output {
     bool has_old_contents; /* until the first result, which waits in the queue, is whole */
     int failure;           /* errno of the first write that failed */
     bool has_complained;
+    bool must_arrive; /* so a reader that leaves is a failure, and not a `head` that has enough */
 
     /*
      * While probes are attached, a slow reader must not hold us up: they would stay on past their
@@ -41,8 +42,11 @@ bool output_end(struct output *output);
 /* Passes on as much of the queue as its reader has room for. */
 void output_drain(struct output *output);
 
-/* Reports the failure, once. Returns the exit status. */
-int output_complain(struct output *output);
+/* Whether the failure is worth an error. */
+bool output_is_lost(const struct output *output);
+
+/* Reports such a failure, once. Returns the exit status, which is otherwise `status`. */
+int output_complain(struct output *output, int status);
 
 /* Returns `status`, unless output was lost. */
 int output_close(struct output *output, int status);

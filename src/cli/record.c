@@ -102,6 +102,7 @@ static int open_privately(struct output *output, const char *path, struct error 
     struct stat file;
 
     umask(mask);
+    output->must_arrive = true;
     if (result || !output->path || fstat(output->fd, &file) || !S_ISREG(file.st_mode))
         return result;
     if (fchmod(output->fd, S_IRUSR | S_IWUSR))

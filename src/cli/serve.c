@@ -118,6 +118,7 @@ static int run(const struct options *options)
     int listener = listener_open(address, &error);
     if (listener < 0 || output_open(&output, options->output, &error))
         return complain(STATUS_USAGE, "%s", error.text);
+    output.must_arrive = true;
     int status = serve(options, listener, &output);
     close(listener);
     return output_close(&output, status);

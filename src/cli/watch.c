@@ -183,7 +183,7 @@ static int conclude(const struct session *session, enum ending ending)
     int status = options->command && ending == TARGET_EXITED ? session->launch.status : STATUS_OK;
 
     if (ending == OUTPUT_FAILED)
-        return output_complain(session->output);
+        return output_complain(session->output, status);
     if (!session->saw_loop && options->command)
         return complain(status ?: STATUS_CANNOT_OBSERVE,
                         "%s ran no event loop in %s; give a command that waits on epoll, such as a "
@@ -274,7 +274,7 @@ static int watch_source(const struct options *options, struct output *output, in
         status = conclude(&session, ending);
     }
 
-    if (options->command && ending == OUTPUT_FAILED)
+    if (options->command && ending == OUTPUT_FAILED && output_is_lost(output))
         ending = let_command_finish(&session);
     if (session.launch.pid && ending != TARGET_EXITED)
         launch_end(&session.launch);

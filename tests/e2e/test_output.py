@@ -59,9 +59,21 @@ def assert_cannot_write(run, cause):
     assert len(re.findall(rf"loopsnoop: cannot write to .* \({cause}.*\); ", run.stderr)) == 1
 
 
-def test_a_closed_pipe(writer):
+def test_a_closed_pipe_is_an_error_only_for_what_is_to_be_kept(writer):
     with closed_pipe() as pipe:
-        assert_cannot_write(loopsnoop(*writer, stdout=pipe), "Broken pipe")
+        run = loopsnoop(*writer, stdout=pipe)
+
+    if writer[0] in ("record", "serve"):
+        assert_cannot_write(run, "Broken pipe")
+    else:
+        assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_a_closed_pipe_ends_a_command():
+    with closed_pipe() as pipe:
+        run = loopsnoop("stat", "-i", "50ms", "--", DEMO, "phases", stdout=pipe)
+
+    assert (run.returncode, run.stderr) == (0, "")
 
 
 def test_a_closed_pipe_is_not_blamed_on_the_recording(tmp_path):
@@ -69,8 +81,7 @@ def test_a_closed_pipe_is_not_blamed_on_the_recording(tmp_path):
     with closed_pipe() as pipe:
         run = loopsnoop("stalls", "-r", save(tmp_path / "stall-first.lsr", entries), stdout=pipe)
 
-    assert_cannot_write(run, "Broken pipe")
-    assert "no event loop" not in run.stderr
+    assert (run.returncode, run.stderr) == (0, "")
 
 
 def test_a_full_disk_keeps_the_older_file(writer, disk):
