@@ -28,7 +28,7 @@ BUILD = +@$(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shel
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.PHONY: all dependencies demo test-programs test test-kernels fuzz bench bench-servers bench-scale lint clean
+.PHONY: all dependencies demo test-programs test test-kernels test-endurance fuzz bench bench-servers bench-scale lint clean
 
 include loop/build.mk
 include bpf/build.mk
@@ -59,6 +59,12 @@ test-kernels:
 	@tools/setup install build test package kernels
 	$(BUILD) -s test-programs
 	$(PYTHON) -m pytest tests/kernels/kernels.py
+
+test-endurance:
+	@tools/setup install build test
+	$(BUILD) -s test-programs
+	$(PYTHON) -m pytest -s tests/endurance/test_attaching.py tests/endurance/soak.py \
+	    --kills 200 --attaches 1000 --soak-minutes 30
 
 fuzz:
 	@tools/setup install build test
