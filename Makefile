@@ -2,11 +2,11 @@
 # make demo   install what is missing, build, and watch the demo server
 # make test   the same, then run the tests; NODES="node ~/node22/bin/node" tries several
 # make bench  measure loopsnoop beside bpftrace, and libloop beside libuv
-# make fuzz   run each fuzzer for ten minutes; FUZZ=node FUZZ_SECONDS=60 runs one for less
 # make lint   run the formatters and linters
 #
-# make install (PREFIX, DESTDIR), make deb, make static: see docs/install.md
-# make test-kernels, make bpf-arm64, make bench-scale: see docs/production.md
+# make install (PREFIX, DESTDIR), make deb, make static, make bpf-arm64: see docs/install.md
+# make test-kernels, make test-endurance, make fuzz: see docs/testing.md
+# make bench-servers, make bench-scale: see docs/cost.md and docs/production.md
 
 # Each part keeps its rules in its own build.mk and adds to these lists.
 PROGRAMS :=      # what plain `make` builds
