@@ -11,7 +11,7 @@ build/src/%.o: src/%.c | dependencies
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(COLLECTOR_CFLAGS) -c $< -o $@
 
-build/src/collect/kernel.o: $(BPF_SKELETON)
+$(filter build/src/collect/kernel%,$(COLLECTOR_OBJECTS)): $(BPF_SKELETON)
 
 build/src/view/flame_svg.o: src/view/flame.js src/view/flame.css
 build/src/view/report/page.o: src/view/report/page.css

@@ -9,8 +9,8 @@
 #include "collect/describe.h"
 #include "collect/sampled.h"
 #include "collect/sampling.h"
+#include "collect/scan.h"
 #include "collect/syscall_hook.h"
-#include "runtime/discover.h"
 #include "target/cgroup.h"
 
 #define TEND_PERIOD (50 * MILLISECOND)
@@ -261,37 +261,6 @@ int collector_try_uprobes(struct collector *collector, struct error *error)
     return result ? fail(error, "%s", uprobes_explain(result)) : 0;
 }
 
-/* `threads` are all of one process that is already running. */
-static void adopt_process(struct collector *collector, const struct thread_report *threads,
-                          size_t count)
-{
-    struct tracked_process *process = collector->tracking.processes[SLOT_OF(threads->process_id)];
-    struct thread_glimpse *glimpses = allocate(count, sizeof(*glimpses));
-    struct thread_claims *claims = allocate(count, sizeof(*claims));
-    struct maps maps = {0};
-
-    for (size_t i = 0; i < count; i++)
-        glimpses[i] = threads[i].glimpse;
-    if (threads->process_id && !process->is_adopted && maps_read(&maps, process->watched->pid)) {
-        process->joined_late = collector->tracking.watch_start;
-        tracked_process_examine(process, &collector->tracking.kernel, &maps);
-        discover_loops(&process->program, &maps, glimpses, claims, count);
-        /* A thread that was asleep in a plain epoll loop may have woken by the next scan. */
-        for (size_t i = 0; i < count; i++)
-            if (!claims[i].count && glimpses[i].epoll_fd >= 0 && !process->program.code.is_go)
-                claims[i] = (struct thread_claims){{{.identity.fd = glimpses[i].epoll_fd}}, 1};
-        if (wants_stacks(&collector->tracking.options) && collector->scope.kind == SCOPE_TREE &&
-            program_has_loop_library(&process->program))
-            prepare_stack_reader(&collector->tracking, process);
-    }
-    for (size_t i = 0; i < count; i++)
-        if (claims[i].count)
-            kernel_claim(&collector->tracking.kernel, &threads[i], &claims[i]);
-    maps_clear(&maps);
-    free(claims);
-    free(glimpses);
-}
-
 /* What happened while probes were going in belongs to no interval. */
 static void start_first_interval(struct collector *collector)
 {
@@ -309,28 +278,11 @@ static void start_first_interval(struct collector *collector)
         process->had_loop_at_start = process->has_shown_loop;
 }
 
-/* Finds the processes and loops of the scope that are not watched yet. */
-static int scan_scope(struct collector *collector, struct error *error)
+static int scan(struct collector *collector, struct error *error)
 {
-    struct tracked_process *process;
-    struct thread_report *threads;
-    size_t count;
-
     collector->needs_scan = false;
     syscall_hook_wake(&collector->hook, &collector->tracking);
-    LIST_FOREACH(process, &collector->tracking.process_list, others)
-        process->is_adopted =
-            !__atomic_exchange_n(&process->watched->has_unseen_loop, false, __ATOMIC_RELAXED);
-    if (kernel_watch(&collector->tracking.kernel, &collector->scope, &threads, &count, error))
-        return -1;
-    kernel_read_events(&collector->tracking.kernel);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && threads[end].process_id == threads[first].process_id)
-            end++;
-        adopt_process(collector, threads + first, end - first);
-    }
-    free(threads);
-    return kernel_open_quiet_loops(&collector->tracking.kernel, error);
+    return scan_scope(&collector->tracking, &collector->scope, error);
 }
 
 /* Each probed process takes a few descriptors. A command is forked before this, or after close. */
@@ -353,7 +305,7 @@ int collector_watch(struct collector *collector, pid_t pid, struct error *error)
         if (collector->scope.cgroup_fd < 0)
             return -1;
     }
-    if (scan_scope(collector, error))
+    if (scan(collector, error))
         return -1;
     start_first_interval(collector);
     return 0;
@@ -414,7 +366,7 @@ uint64_t collector_work(struct collector *collector)
             tend(collector, process);
             collector->needs_scan |= process->watched->has_unseen_loop;
         }
-        if (collector->needs_scan && scan_scope(collector, &(struct error){""}))
+        if (collector->needs_scan && scan(collector, &(struct error){""}))
             collector->needs_scan = true;
         syscall_hook_tend(&collector->hook, &collector->tracking);
         if (collector->has_stale_jobs)

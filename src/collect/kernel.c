@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "collect/kernel.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -16,15 +13,8 @@
 #include <unistd.h>
 
 #include "collect/features.h"
+#include "collect/skeleton.h"
 #include "collect/uprobes.h"
-
-#ifdef __clang_analyzer__
-/* It assumes that a system library frees nothing, and so sees a leak in the skeleton. */
-// NOLINTNEXTLINE(readability-redundant-declaration)
-void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
-    __attribute__((ownership_takes(malloc, 1)));
-#endif
-#include "loopsnoop.skel.h"
 
 #define MIN_ROWS_PER_BANK    8192
 #define MAX_MISSED_CREATIONS (1 << 18)
@@ -41,7 +31,7 @@ static int print_libbpf_log(enum libbpf_print_level level, const char *format, v
     return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
 }
 
-static int explain_refusal(const char *step, struct error *error)
+int kernel_refused(const char *step, struct error *error)
 {
     if (errno == EPERM || errno == ENOSYS)
         return fail(error,
@@ -174,7 +164,7 @@ static int explain_no_timers(struct error *error)
     if (errno == EACCES)
         return fail(error, "not allowed to sample stacks; add CAP_SYS_ADMIN, or set the sysctl "
                            "kernel.perf_event_paranoid to 2");
-    return explain_refusal("start the sampling timers", error);
+    return kernel_refused("start the sampling timers", error);
 }
 
 static int start_timers(struct kernel *kernel, uint64_t period)
@@ -209,9 +199,9 @@ int kernel_open(struct kernel *kernel, const struct collector_options *options, 
     if (require_kernel_version(error) || require_bpf_privileges(error) || require_btf(error))
         return -1;
     if (load(kernel, options) || open_maps(kernel))
-        return explain_refusal("load the BPF programs", error);
+        return kernel_refused("load the BPF programs", error);
     if (loopsnoop_bpf__attach(kernel->skeleton))
-        return explain_refusal("attach to the kernel's tracepoints", error);
+        return kernel_refused("attach to the kernel's tracepoints", error);
     if (options->sample_period && start_timers(kernel, options->sample_period))
         return explain_no_timers(error);
     return 0;
@@ -326,174 +316,4 @@ uint64_t kernel_lost(const struct kernel *kernel, FILE *log)
 uint64_t kernel_unwatched(const struct kernel *kernel)
 {
     return kernel->skeleton->bss->unwatched_loops;
-}
-
-/* Runs a program on every task, and collects what it writes. */
-static int visit_tasks(struct bpf_program *program, char **output, size_t *size)
-{
-    struct bpf_link *link = bpf_program__attach_iter(program, NULL);
-    int iterator = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
-    FILE *stream = must(open_memstream(output, size));
-    char buffer[4096];
-    ssize_t length = -1;
-
-    /* EAGAIN follows a long run of tasks with no output. */
-    while (iterator >= 0 && (length = read(iterator, buffer, sizeof(buffer))) != 0 &&
-           (length > 0 || errno == EAGAIN))
-        fwrite(buffer, 1, MAX(length, 0), stream);
-    int failure = errno;
-    fclose(stream);
-    if (iterator >= 0)
-        close(iterator);
-    bpf_link__destroy(link);
-    errno = failure;
-    return length ? -1 : 0;
-}
-
-static int compare_reports(const void *left, const void *right)
-{
-    const struct thread_report *a = left;
-    const struct thread_report *b = right;
-
-    return (a->process_id > b->process_id) - (a->process_id < b->process_id);
-}
-
-int kernel_watch(struct kernel *kernel, const struct scope *scope, struct thread_report **threads,
-                 size_t *count, struct error *error)
-{
-    char *output;
-    size_t size;
-
-    kernel->skeleton->bss->scope = *scope;
-    __atomic_store_n(&kernel->skeleton->bss->scope_was_joined, 0, __ATOMIC_SEQ_CST);
-    if (visit_tasks(kernel->skeleton->progs.mark_tasks, &output, &size)) {
-        free(output);
-        return explain_refusal("list the threads", error);
-    }
-    *threads = (struct thread_report *)output;
-    *count = size / sizeof(**threads);
-    qsort(*threads, *count, sizeof(**threads), compare_reports);
-    return 0;
-}
-
-void kernel_claim(struct kernel *kernel, const struct thread_report *thread,
-                  const struct thread_claims *claims)
-{
-    uint64_t key = CLAIM_KEY(thread->process_id, thread->glimpse.tid);
-
-    if (bpf_map_update_elem(bpf_map__fd(kernel->skeleton->maps.claims), &key, claims, BPF_ANY))
-        __atomic_fetch_add(&kernel->skeleton->bss->lost[LOST_SLOT], 1, __ATOMIC_RELAXED);
-}
-
-int kernel_open_quiet_loops(struct kernel *kernel, struct error *error)
-{
-    char *output;
-    size_t size;
-    int result = visit_tasks(kernel->skeleton->progs.open_quiet_loops, &output, &size);
-    int claims = bpf_map__fd(kernel->skeleton->maps.claims);
-
-    free(output);
-    if (result)
-        explain_refusal("list the threads", error);
-    /* BPF cannot delete those of threads that have gone meanwhile. */
-    for (uint64_t key; bpf_map_get_next_key(claims, NULL, &key) == 0;)
-        bpf_map_delete_elem(claims, &key);
-    return result;
-}
-
-uint64_t kernel_next_epoch(struct kernel *kernel)
-{
-    __atomic_fetch_add(&kernel->skeleton->bss->epoch, 1, __ATOMIC_SEQ_CST);
-    return kernel_now(kernel);
-}
-
-void kernel_await_programs(struct kernel *kernel)
-{
-    int key = 0;
-    int inner = bpf_map__fd(kernel->skeleton->maps.freed_loops);
-
-    /* An update of a map of maps returns only when all programs that were running have ended. */
-    bpf_map_update_elem(kernel->barrier_map, &key, &inner, BPF_ANY);
-}
-
-void kernel_take_rows(struct kernel *kernel, void (*take)(void *context, const struct row *row))
-{
-    uint32_t bank = (kernel->skeleton->bss->epoch + 1) % 2;
-    struct row *row = kernel->rows + bank * kernel->settings.rows_per_bank;
-
-    for (uint32_t *used = &kernel->skeleton->bss->rows_used[bank]; *used; row++) {
-        if (row->key) {
-            take(kernel->context, row);
-            memset(row, 0, sizeof(*row));
-            --*used;
-        }
-    }
-}
-
-struct loop_state kernel_loop_state(const struct kernel *kernel, const struct watched_loop *loop)
-{
-    struct loop_state state = loop->state;
-
-    /* BPF moves the loop to the new epoch before it changes the state. */
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);
-    if (__atomic_load_n(&loop->epoch, __ATOMIC_ACQUIRE) == kernel->skeleton->bss->epoch)
-        return loop->state_before_epoch;
-    return state;
-}
-
-static void free_id(struct bpf_map *queue, uint32_t id)
-{
-    uint32_t next = id + MAX_SLOTS <= INT32_MAX ? id + MAX_SLOTS : SLOT_OF(id) + MAX_SLOTS;
-
-    bpf_map_update_elem(bpf_map__fd(queue), NULL, &next, BPF_ANY);
-}
-
-void kernel_free_loop(struct kernel *kernel, struct watched_loop *loop)
-{
-    uint32_t id = loop->id;
-
-    /* BPF does not end a loop that had no one thread; its process has gone. */
-    if (loop->state.mode != MODE_ENDED) {
-        int index = bpf_map__fd(kernel->skeleton->maps.loop_index);
-        bpf_map_delete_elem(index, &(struct loop_key){loop->process_id, loop->identity.fd});
-        bpf_map_delete_elem(index, &(struct loop_key){loop->process_id, loop->poller});
-    }
-    if (kernel->settings.samples)
-        kernel->activities[SLOT_OF(id)] = (struct activity){0};
-    memset(loop, 0, sizeof(*loop));
-    free_id(kernel->skeleton->maps.freed_loops, id);
-}
-
-void kernel_free_process(struct kernel *kernel, struct watched_process *process)
-{
-    uint32_t id = process->id;
-
-    memset(process, 0, sizeof(*process));
-    free_id(kernel->skeleton->maps.freed_processes, id);
-}
-
-uint64_t kernel_creation_missed_at(const struct kernel *kernel, uint32_t process_id,
-                                   uint64_t address)
-{
-    struct handle_key key = {process_id, address};
-    uint64_t missed_at = 0;
-
-    bpf_map_lookup_elem(bpf_map__fd(kernel->skeleton->maps.missed_creations), &key, &missed_at);
-    return missed_at;
-}
-
-void kernel_forget_stale_jobs(struct kernel *kernel)
-{
-    int jobs = bpf_map__fd(kernel->skeleton->maps.jobs);
-    struct job_key next;
-    bool more = bpf_map_get_next_key(jobs, NULL, &next) == 0;
-
-    /* A key that BPF deletes meanwhile sends the walk back to the start, so bound it. */
-    for (int steps = 0; more && steps < 2 * MAX_POOL_JOBS; steps++) {
-        struct job_key key = next;
-        const struct watched_process *process = &kernel->processes[SLOT_OF(key.process_id)];
-        more = bpf_map_get_next_key(jobs, &key, &next) == 0;
-        if (process->id != key.process_id || process->probe_generation != key.probe_generation)
-            bpf_map_delete_elem(jobs, &key);
-    }
 }
