@@ -38,8 +38,8 @@ struct watched_process {
     __u64 pool_progress_at; /* when a job last started, or entered an empty queue */
 
     /* For the choice between the hook on system calls and probes in its C library. */
-    __u64 calls; /* that those probes see, or would */
-    bool began_unhooked;
+    __u64 calls;         /* that those probes see, or would; a dear one counts as several */
+    bool began_unhooked; /* by exec: the pollers of a mere fork are its parent's */
     bool has_unseen_loop;
     bool leader_has_exited; /* uprobes follow that thread */
 

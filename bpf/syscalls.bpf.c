@@ -12,6 +12,9 @@
 #define STACK_WORDS_SEARCHED 96
 #define FRAME_WORDS_SEARCHED 32
 
+/* The kernel has to single-step a probe in a function that is only a system call. */
+#define STEPPED_CALL_WEIGHT 10
+
 /* More than a loop has. */
 #define MAX_INTERNAL_HANDLES 8
 
@@ -195,8 +198,10 @@ static __always_inline void on_exit_call(struct thread *thread)
 static __always_inline void on_call(struct thread *thread, enum probe_site call,
                                     const struct pt_regs *regs, bool by_probe)
 {
+    bool is_dear = call == PROBE_CALL_DUP || call == PROBE_CALL_CLOSE_RANGE;
+
     if (settings.hook_can_rest)
-        process_at(thread->process_id)->calls++;
+        process_at(thread->process_id)->calls += is_dear ? STEPPED_CALL_WEIGHT : 1;
 
     switch (call) {
     case PROBE_CALL_POLL:

@@ -15,7 +15,8 @@ struct {
 
 __u32 process_slots_used;
 
-static __always_inline __u32 open_process(struct task_struct *task, __u64 started_at)
+static __always_inline __u32 open_process(struct task_struct *task, __u64 started_at,
+                                          bool is_new_program)
 {
     __u32 id = take_id(&freed_processes, &process_slots_used);
 
@@ -24,7 +25,7 @@ static __always_inline __u32 open_process(struct task_struct *task, __u64 starte
     struct watched_process *process = process_at(id);
     process->pid = task_id_at(task, collector_pid_level);
     process->started_at = started_at;
-    process->began_unhooked = hook_is_off;
+    process->began_unhooked = is_new_program && hook_is_off;
     process->clock_offset = task_clock_offset(task);
     bpf_core_read(process->name, sizeof(process->name), &task->comm);
     process->id = id;
@@ -64,8 +65,9 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *task)
 
     if (!thread)
         return 0;
-    thread->process_id =
-        task->tgid == parent_task->tgid ? parent->process_id : open_process(task, task->start_time);
+    thread->process_id = task->tgid == parent_task->tgid
+                             ? parent->process_id
+                             : open_process(task, task->start_time, false);
     return 0;
 }
 
@@ -85,7 +87,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     __u64 now = bpf_ktime_get_ns();
     *thread = (struct thread){
         .tid = task_id_at(task, collector_pid_level),
-        .process_id = open_process(task, now),
+        .process_id = open_process(task, now, true),
         .host_tgid = task->tgid,
         .started_at = now,
     };
@@ -138,7 +140,7 @@ int mark_tasks(struct bpf_iter__task *ctx)
     struct task_struct *leader_task = task->group_leader;
     struct thread *leader = mark_thread(leader_task);
     if (leader)
-        leader->process_id = open_process(leader_task, leader->started_at);
+        leader->process_id = open_process(leader_task, leader->started_at, false);
     leader = thread_of(leader_task);
     struct thread *thread = mark_thread(task) ?: thread_of(task);
     if (!leader || !thread)

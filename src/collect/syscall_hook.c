@@ -19,6 +19,9 @@
 /* The hook comes back a moment too late for a process, and one is seldom the last to start. */
 #define HOLD_AFTER_START (10 * SECOND)
 
+/* Probes that have not let it rest in this time only add to its cost. */
+#define PATIENCE (3 * SECOND)
+
 /* In rising order of need for the hook. */
 enum cover {
     COVERED,
@@ -28,12 +31,19 @@ enum cover {
     BEYOND_PROBES,
 };
 
-/* Of all a host's processes, most will never run a loop. One that does soon sleeps in it. */
-static bool may_run_timed_loop(const struct tracked_process *process)
+/* Whether each wake-up and each iteration is to be counted, not just a sample. */
+static bool counts_everything(const struct collector_options *options)
 {
-    return !process->program.code.is_go &&
-           (!process->options->everything || !LIST_EMPTY(&process->loops) ||
-            program_has_loop_library(&process->program));
+    return options->phases && !options->coarse;
+}
+
+static bool matters(const struct tracked_process *process)
+{
+    if (process->program.code.is_go && !counts_everything(process->options))
+        return false;
+    /* Of all a host's processes, most will never run a loop. One that does soon sleeps in it. */
+    return !process->options->everything || !LIST_EMPTY(&process->loops) ||
+           program_has_loop_library(&process->program) || process->calls.probed_since;
 }
 
 static enum cover cover_of_polls(const struct watched_loop *loop, uint64_t probed_since)
@@ -55,11 +65,11 @@ static enum cover cover_of_loop(const struct tracked_process *process,
                                 const struct watched_loop *loop)
 {
     bool is_libuv = loop->identity.kind == KIND_LIBUV;
-    bool misses_wakes = process->options->phases && !is_libuv;
+    bool misses_wakes = process->options->phases && (!is_libuv || process->calls.has_own_eventfds);
 
     if (loop->state.mode == MODE_ENDED)
         return COVERED;
-    if ((misses_wakes && !process->options->coarse) ||
+    if ((misses_wakes && counts_everything(process->options)) ||
         (is_libuv && !process->program.code.libuv.calls.count))
         return BEYOND_PROBES;
     if (!process->calls.probed_since)
@@ -93,7 +103,7 @@ static enum cover cover_of_process(struct tracked_process *process, uint64_t now
     if (now < watched->started_at + PROBE_AGE || watched->has_unseen_loop ||
         !process->program.examined)
         return NOT_YET_COVERED;
-    if (!may_run_timed_loop(process))
+    if (!matters(process))
         return COVERED;
     if (is_over_budget(process, now) || !process->program.code.libc_calls.count ||
         watched->leader_has_exited)
@@ -119,6 +129,8 @@ static bool attach_probes(struct tracked_process *process, const struct kernel *
          uprobes_attach(links, kernel->call_program, pid, program->libuv_fd, libuv)))
         return false;
     process->calls.covers_libuv = libuv->count;
+    process->calls.has_own_eventfds =
+        process->options->phases && libuv->count && process_has_more_eventfds_than_pollers(pid);
     process->watched->calls_are_probed = true;
     process->calls.probed_since = kernel_now(kernel);
     return true;
@@ -156,6 +168,7 @@ void syscall_hook_drop_probes(struct syscall_hook *hook, struct tracking *tracki
 
     syscall_hook_wake(hook, tracking);
     hook->no_probes_until = kernel_now(&tracking->kernel) + RETRY_DELAY;
+    hook->probes_futile_at = 0;
     LIST_FOREACH(process, &tracking->process_list, others)
         detach_probes(process);
 }
@@ -178,13 +191,21 @@ void syscall_hook_tend(struct syscall_hook *hook, struct tracking *tracking)
         unprobed = cover == WANTS_PROBES ? process : unprobed;
     }
 
-    /* One process a turn, so that the collector keeps up with its other work. */
     if (worst == BEYOND_PROBES || count > MAX_PROBED_PROCESSES ||
-        (unprobed && now >= hook->no_probes_until && !attach_probes(unprobed, &tracking->kernel)))
+        (hook->probes_futile_at && now > hook->probes_futile_at)) {
         syscall_hook_drop_probes(hook, tracking);
-    else if (worst > COVERED_IN_TURNS ||
-             (worst == COVERED_IN_TURNS && now >= hook->needed_until + MAX_REST))
+    } else if (unprobed && now >= hook->no_probes_until &&
+               hook->needed_until <= now + PATIENCE / 2) {
+        /* One process a turn, so that the collector keeps up with its other work. */
         syscall_hook_wake(hook, tracking);
-    else if (now >= hook->needed_until)
+        hook->probes_futile_at = now + PATIENCE;
+        if (!attach_probes(unprobed, &tracking->kernel))
+            syscall_hook_drop_probes(hook, tracking);
+    } else if (worst > COVERED_IN_TURNS ||
+               (worst == COVERED_IN_TURNS && now >= hook->needed_until + MAX_REST)) {
+        syscall_hook_wake(hook, tracking);
+    } else if (now >= hook->needed_until) {
         kernel_hook_syscalls(&tracking->kernel, false);
+        hook->probes_futile_at = count ? now + PATIENCE : 0;
+    }
 }

@@ -13,6 +13,7 @@
 struct syscall_hook {
     uint64_t needed_until;
     uint64_t no_probes_until;
+    uint64_t probes_futile_at; /* unless it has rested by then; 0 with no probes */
 };
 
 /* Attaches it at once, for a moment at least. */

@@ -39,6 +39,7 @@ struct tracked_process {
         struct links links;
         uint64_t probed_since; /* or 0 */
         bool covers_libuv;
+        bool has_own_eventfds; /* besides the one of each libuv loop */
     } calls;
 
     uint64_t released_at; /* if it is a command that was held before it ran */

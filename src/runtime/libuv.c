@@ -6,6 +6,7 @@
 enum {
     RUN = PHASE_COUNT,
     LOOP_CLOSE,
+    LOOP_DELETE,
     WORK_SUBMIT,
     ASYNC_SEND
 };
@@ -24,7 +25,8 @@ static const struct {
     [METRIC_PREPARE] = {"uv__run_prepare", (int)METRIC_PREPARE},
     [METRIC_CHECK] = {"uv__run_check", (int)METRIC_CHECK},
     [RUN] = {"uv_run", 0},
-    [LOOP_CLOSE] = {"uv_loop_close", 0},
+    [LOOP_CLOSE] = {"uv_loop_close", PROBE_UV_LOOP_CLOSE},
+    [LOOP_DELETE] = {"uv_loop_delete", PROBE_UV_LOOP_CLOSE}, /* which may have that inlined */
 
     [WORK_SUBMIT] = {"uv__work_submit", PROBE_JOB_SUBMIT},
     [ASYNC_SEND] = {"uv_async_send", PROBE_UV_ASYNC_SEND},
@@ -60,14 +62,17 @@ _Static_assert(SITE_COUNT <= MAX_UPROBES, "every function can have a probe");
 
 static struct uprobes find_calls(int fd, const struct function *functions)
 {
-    struct probe_point close = choose_probe_point(fd, functions[LOOP_CLOSE].offset);
     struct probe_point wake = choose_probe_point(fd, functions[ASYNC_SEND].offset);
+    struct uprobes calls = {KIND_LIBUV, {{PROBE_UV_WAKE, wake, 0}}, 1};
 
     if (!functions[LOOP_CLOSE].offset || !functions[ASYNC_SEND].offset ||
         wake.cost_ns > EMULATED_COST_NS)
         return (struct uprobes){0};
-    return (struct uprobes){
-        KIND_LIBUV, {{PROBE_UV_LOOP_CLOSE, close, 0}, {PROBE_UV_WAKE, wake, 0}}, 2};
+    for (size_t i = LOOP_CLOSE; i <= LOOP_DELETE; i++)
+        if (functions[i].offset)
+            calls.list[calls.count++] =
+                (struct uprobe){sites[i].site, choose_probe_point(fd, functions[i].offset), 0};
+    return calls;
 }
 
 static void examine(int fd, struct code *code)
@@ -90,7 +95,7 @@ static void examine(int fd, struct code *code)
 
     for (size_t i = 0; i < SITE_COUNT; i++) {
         bool follows_jobs = i >= WORK_SUBMIT && sites[i].site != PROBE_CREATION;
-        if (!functions[i].offset || i == RUN || i == LOOP_CLOSE ||
+        if (!functions[i].offset || (i >= RUN && i < WORK_SUBMIT) ||
             (follows_jobs && !libuv->pool_is_probed))
             continue;
         libuv->probes.list[libuv->probes.count++] =

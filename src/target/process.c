@@ -14,6 +14,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#define EPOLL_LINK   "anon_inode:[eventpoll]"
+#define EVENTFD_LINK "anon_inode:[eventfd]"
+
 int process_open(pid_t pid, int flags, const char *format, ...)
 {
     char path[128];
@@ -157,30 +160,61 @@ void process_executable_name(pid_t pid, char *name, size_t size)
         snprintf(name, size, "%.*s", (int)strcspn(basename(path), " "), basename(path));
 }
 
-static bool is_epoll_in_use(pid_t pid, int directory, const char *fd)
+/* Calls `visit` with what each descriptor links to, until it returns false. */
+static void visit_descriptors(pid_t pid, bool (*visit)(void *context, int fd, const char *link),
+                              void *context)
 {
-    char link[32] = "";
-    char path[32];
+    int directory = process_open(pid, O_RDONLY | O_DIRECTORY, "fd");
+
+    if (directory < 0)
+        return;
+    DIR *fds = must(fdopendir(directory));
+    for (struct dirent *entry; (entry = readdir(fds));) {
+        char link[32] = "";
+        if (readlinkat(directory, entry->d_name, link, sizeof(link) - 1) > 0 &&
+            !visit(context, (int)strtol(entry->d_name, NULL, 10), link))
+            break;
+    }
+    closedir(fds);
+}
+
+struct epoll_search {
+    pid_t pid;
+    int found;
+};
+
+static bool seek_epoll_in_use(void *context, int fd, const char *link)
+{
+    struct epoll_search *search = context;
+    char name[32];
     char info[256];
 
-    if (readlinkat(directory, fd, link, sizeof(link) - 1) < 0 ||
-        strcmp(link, "anon_inode:[eventpoll]") != 0)
-        return false;
-    snprintf(path, sizeof(path), "fdinfo/%.16s", fd);
-    return process_read_file(pid, path, info, sizeof(info)) > 0 && strstr(info, "\ntfd:");
+    if (strcmp(link, EPOLL_LINK) != 0)
+        return true;
+    snprintf(name, sizeof(name), "fdinfo/%d", fd);
+    if (process_read_file(search->pid, name, info, sizeof(info)) > 0 && strstr(info, "\ntfd:"))
+        search->found = fd;
+    return search->found < 0;
 }
 
 int process_first_epoll_in_use(pid_t pid)
 {
-    int directory = process_open(pid, O_RDONLY | O_DIRECTORY, "fd");
-    int found = -1;
+    struct epoll_search search = {pid, -1};
 
-    if (directory < 0)
-        return -1;
-    DIR *fds = must(fdopendir(directory));
-    for (struct dirent *entry; found < 0 && (entry = readdir(fds));)
-        if (is_epoll_in_use(pid, directory, entry->d_name))
-            found = strtol(entry->d_name, NULL, 10);
-    closedir(fds);
-    return found;
+    visit_descriptors(pid, seek_epoll_in_use, &search);
+    return search.found;
+}
+
+static bool count_spare_eventfds(void *spare, int fd, const char *link)
+{
+    *(long *)spare += !strcmp(link, EVENTFD_LINK) - !strcmp(link, EPOLL_LINK);
+    return true;
+}
+
+bool process_has_more_eventfds_than_pollers(pid_t pid)
+{
+    long spare = 0;
+
+    visit_descriptors(pid, count_spare_eventfds, &spare);
+    return spare > 0;
 }

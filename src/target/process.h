@@ -46,4 +46,6 @@ void process_executable_name(pid_t pid, char *name, size_t size);
 /* The lowest epoll descriptor that has something to wait for, or -1. */
 int process_first_epoll_in_use(pid_t pid);
 
+bool process_has_more_eventfds_than_pollers(pid_t pid);
+
 #endif

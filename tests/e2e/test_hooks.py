@@ -13,6 +13,7 @@ from observing import (
     FAVOURED, PROGRAMS, PYTHON, Watch, ask, only_loop, process_state, start_actor, within,
 )
 from serving import Serve, children_of
+from traces import has_breakpoints
 
 POLLER = (PYTHON, PROGRAMS / "poller.py")
 IN_OWN_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
@@ -106,10 +107,45 @@ def only_stall_until_exit(spawn, *command):
     return stall
 
 
-def test_a_loop_that_libuv_refuses_to_close_goes_on(spawn, tmp_path):
+@pytest.fixture
+def odd_libuv(tmp_path):
     subprocess.run(["cc", PROGRAMS / "odd_libuv.c", "-luv", "-o", tmp_path / "odd"], check=True)
+    return tmp_path / "odd"
 
-    assert only_stall_until_exit(spawn, tmp_path / "odd")["duration_ns"] == within(300 * MS, 0.2)
+
+def test_a_loop_that_libuv_refuses_to_close_goes_on(spawn, odd_libuv):
+    assert only_stall_until_exit(spawn, odd_libuv)["duration_ns"] == within(300 * MS, 0.2)
+
+
+def test_stat_keeps_the_hook_for_an_eventfd_that_is_not_libuvs(spawn, odd_libuv):
+    target = spawn(odd_libuv, "eventfd")
+    watch = Watch(spawn, target.pid, "-i", "2s")
+    watch.interval()
+    target.send("ring")
+
+    assert target.wait() == watch.child.wait() == 0
+    assert sum(only_loop(interval)["wake"]["count"]
+               for interval in json_lines(watch.child.stdout.rest())) == 100
+
+
+def test_a_fork_that_keeps_the_poller_has_no_loop(spawn):
+    poller = start_actor(spawn, *POLLER, "restless")
+    stalls = start_stalls(spawn, "-p", poller.pid)
+    await_rest(stalls)
+    ask(poller, "fork")
+
+    assert finish(stalls) == []
+
+
+def test_probes_that_cannot_give_the_hook_a_rest_come_off(spawn):
+    poller = start_actor(spawn, *POLLER, "restless")
+    stalls = start_stalls(spawn, "-p", poller.pid)
+    await_rest(stalls)
+    assert has_breakpoints(poller.pid)
+    ask(poller, "fork")
+
+    wait_until(lambda: not has_breakpoints(poller.pid))
+    assert is_hooked(stalls.pid)
 
 
 def test_musl(spawn, tmp_path):

@@ -3,11 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <uv.h>
 
 #define BLOCK_US 300000
+#define RINGS    100
 
 /* As libuv's own poll is laid out in some builds: the loop is saved beyond the events. */
 static int poll_from_a_deep_frame(uv_loop_t *loop)
@@ -44,9 +46,45 @@ static int close_too_soon(uv_loop_t *loop)
     return 0;
 }
 
+static int bell;
+static uv_sem_t heard;
+
+static void on_bell(uv_poll_t *watcher, int status, int events)
+{
+    eventfd_read(bell, &(eventfd_t){0});
+    uv_sem_post(&heard);
+}
+
+static void ring(void *unused)
+{
+    getchar();
+    for (int i = 0; i < RINGS; i++) {
+        usleep(10000);
+        eventfd_write(bell, 1);
+        uv_sem_wait(&heard);
+    }
+    _exit(0);
+}
+
+/* After some input, another thread wakes the loop with an eventfd that is not libuv's. */
+static int wake_by_own_eventfd(uv_loop_t *loop)
+{
+    uv_poll_t watcher;
+    uv_thread_t ringer;
+
+    bell = eventfd(0, 0);
+    uv_sem_init(&heard, 0);
+    uv_poll_init(loop, &watcher, bell);
+    uv_poll_start(&watcher, UV_READABLE, on_bell);
+    uv_thread_create(&ringer, ring, NULL);
+    return uv_run(loop, UV_RUN_DEFAULT);
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1 && !strcmp(argv[1], "deep"))
         return poll_from_a_deep_frame(uv_default_loop());
+    if (argc > 1 && !strcmp(argv[1], "eventfd"))
+        return wake_by_own_eventfd(uv_default_loop());
     return close_too_soon(uv_default_loop());
 }

@@ -64,6 +64,17 @@ def spawn():
     return child.pid
 
 
+def fork():
+    """The child keeps the poller, and never polls it."""
+    global poller
+    if os.fork() == 0:
+        time.sleep(600)
+    poller.close()
+    poller = select.epoll()
+    poller.register(0, select.EPOLLIN)
+    return poll(0.5)
+
+
 def wake(seconds):
     """Returns how many wake-ups another thread sent, and the longest that one took."""
     bell, heard, delays = os.eventfd(0), threading.Semaphore(0), []
