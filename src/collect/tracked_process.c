@@ -23,7 +23,9 @@ struct tracked_process *tracked_process_new(struct watched_process *watched,
     memcpy(process->name, watched->name, sizeof(process->name) - 1);
     process->examine_delay = FIRST_EXAMINE_DELAY;
     process->examine_again_at = now + FIRST_EXAMINE_DELAY;
-    process->budget = process->calls.budget = budget_start(options->budget, now);
+    process->budget = budget_start(options->budget, now);
+    /* With no savings, a loop that is too fast for these probes shows it before it gets them. */
+    process->calls.budget = (struct budget){.share = options->budget, .updated_at = now};
     process->options = options;
     return process;
 }
