@@ -14,6 +14,7 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -23,8 +24,8 @@ PERIOD_MS = 200
 MEGABYTE = 1e6
 
 
-def field(path: Path, name: str) -> int:
-    return int(re.findall(rf"^{name}:\s*(\d+)", path.read_text(), re.MULTILINE)[0])
+def field(text: str, name: str) -> int:
+    return int(re.findall(rf"^{name}:\s*(\d+)", text, re.MULTILINE)[0])
 
 
 class Collector:
@@ -63,10 +64,14 @@ class Collector:
                    for folder in self.folders) / 1e9
 
     def footprint(self) -> str:
-        resident = sum(field(folder / "status", "VmRSS") for folder in self.folders) * 1024
-        infos = list((self.folder / "fdinfo").iterdir())
+        resident = 1024 * sum(field((folder / "status").read_text(), "VmRSS")
+                              for folder in self.folders)
+        infos = []
+        for path in (self.folder / "fdinfo").iterdir():
+            with suppress(FileNotFoundError):  # it has been closed since
+                infos.append(path.read_text())
         maps = {field(info, "map_id"): field(info, "memlock")
-                for info in infos if "map_id:" in info.read_text()}
+                for info in infos if "map_id:" in info}
         return (f"{resident / MEGABYTE:.1f} MB resident, {sum(maps.values()) / MEGABYTE:.1f} MB "
                 f"in {len(maps)} BPF maps, {len(infos)} descriptors, "
                 f"{self.total('lost_events_total'):.0f} events lost")
