@@ -24,10 +24,14 @@ def pytest_addoption(parser):
     group.addoption("--soak-minutes", type=float, default=30, help="how long to run serve")
 
 
+def libraries_of(node):
+    words = subprocess.run(["ldd", node], capture_output=True, text=True).stdout.split()
+    return [word for word in words if word.startswith("/")]
+
+
 def has_stripped_libuv(node):
     """Debian's and Ubuntu's own Node has, so loopsnoop can show no phases there."""
-    libraries = subprocess.run(["ldd", node], capture_output=True, text=True).stdout.split()
-    holder = next((word for word in libraries if "/libuv.so" in word), node)
+    holder = next((path for path in libraries_of(node) if "/libuv.so" in path), node)
     return b" .symtab " not in subprocess.check_output(["readelf", "-SW", holder])
 
 
@@ -53,7 +57,12 @@ def any_node(request):
 @pytest.fixture
 def own_node(any_node, tmp_path):
     """A copy, for tests that look for breakpoints: another tracer may have some in the original."""
-    return shutil.copy(any_node, tmp_path)
+    for folder in ("bin", "lib"):
+        (tmp_path / folder).mkdir()
+    for library in libraries_of(any_node):
+        if "/bin/../lib/" in library:  # as conda-forge's Node finds libnode and libuv
+            shutil.copy(library, tmp_path / "lib")
+    return shutil.copy(any_node, tmp_path / "bin")
 
 
 @pytest.fixture

@@ -129,9 +129,8 @@ def test_names_in_node(recording):
     seen = assert_every_view_is_inert(recording)
 
     for place in ["function", "script", "package", "source", "pattern", "waited", "child",
-                  "watched", "event"]:
+                  "watched", "event", "socket"]:
         assert place + SHOWN in seen
-    assert re.search(r"socket\d+" + re.escape(SHOWN), seen)
 
 
 def test_words_that_are_ours_unless_a_recording_was_forged(recording):

@@ -35,5 +35,6 @@ process.stdin.on('data', () => {
 cp.spawn('sleep', ['600'], { argv0: `child${evil}`, stdio: 'ignore' });
 fs.mkdirSync(`${folder}/watched${evil}`);
 fs.watch(`${folder}/watched${evil}`);
-net.createServer().on(`event${evil}`, function onEvent() {}).listen(`\0socket${process.pid}${evil}`);
+process.chdir(folder); // A socket's path has room for only 107 bytes.
+net.createServer().on(`event${evil}`, function onEvent() {}).listen(`socket${evil}`);
 setImmediate(console.log, 'ready');
