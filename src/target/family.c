@@ -27,25 +27,39 @@ const char *family_command(pid_t pid)
     return length > 0 ? intern_format("%.*s%s", (int)length, text, is_cut ? "..." : "") : NULL;
 }
 
+/* Returns the new count. */
+static size_t add_children(pid_t pid, pid_t tid, pid_t **children, size_t count)
+{
+    FILE *list = fdopen(process_open(pid, O_RDONLY, "task/%d/children", tid), "r");
+    char *word = NULL;
+    size_t size = 0;
+
+    if (!list)
+        return count;
+    while (getdelim(&word, &size, ' ', list) > 0) {
+        *children = grow(*children, count, sizeof(pid_t));
+        (*children)[count++] = strtol(word, NULL, 10);
+    }
+    free(word);
+    fclose(list);
+    return count;
+}
+
+size_t family_thread_children(pid_t pid, pid_t tid, pid_t **children)
+{
+    *children = NULL;
+    return add_children(pid, tid, children, 0);
+}
+
 size_t family_children(pid_t pid, pid_t **children)
 {
     struct thread *threads;
     size_t thread_count = threads_read(pid, &threads);
     size_t count = 0;
-    char *word = NULL;
-    size_t size = 0;
 
     *children = NULL;
-    for (size_t i = 0; i < thread_count; i++) {
-        FILE *list = fdopen(process_open(pid, O_RDONLY, "task/%d/children", threads[i].tid), "r");
-        while (list && getdelim(&word, &size, ' ', list) > 0) {
-            *children = grow(*children, count, sizeof(pid_t));
-            (*children)[count++] = strtol(word, NULL, 10);
-        }
-        if (list)
-            fclose(list);
-    }
-    free(word);
+    for (size_t i = 0; i < thread_count; i++)
+        count = add_children(pid, threads[i].tid, children, count);
     free(threads);
     return count;
 }

@@ -10,8 +10,9 @@
 /* Its arguments with spaces between them, interned and cut short if long; or NULL. */
 const char *family_command(pid_t pid);
 
-/* Returns the number of children. The caller frees the array. */
+/* These return the number of children. The caller frees the array. */
 size_t family_children(pid_t pid, pid_t **children);
+size_t family_thread_children(pid_t pid, pid_t tid, pid_t **children); /* the oldest first */
 
 /* The number that a process or thread has in the viewer's PID namespace, or 0. */
 pid_t family_pid_seen_from(pid_t pid, pid_t viewer);

@@ -4,7 +4,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -15,7 +14,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "model/lookup.h"
 #include "target/caller.h"
+#include "target/family.h"
 #include "target/process.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
@@ -166,40 +167,28 @@ bool launch_reap(struct launch *launch)
     return launch->exited;
 }
 
-struct pid_list {
-    pid_t *pids;
-    size_t count;
-};
-
 /* Signals a child once. Its pid is safe to use: it cannot be reused before we reap it. */
-static void signal_once(pid_t child, int number, struct pid_list *signalled)
+static void signal_once(pid_t child, int number, struct lookup *signalled)
 {
-    for (size_t i = 0; i < signalled->count; i++)
-        if (signalled->pids[i] == child)
-            return;
-    signalled->pids = grow(signalled->pids, signalled->count, sizeof(child));
-    signalled->pids[signalled->count++] = child;
-    kill(child, number);
+    if (!lookup_put(signalled, child, signalled))
+        kill(child, number);
 }
 
-static void signal_children(const struct launch *launch, int number, struct pid_list *signalled)
+static void signal_children(const struct launch *launch, int number, struct lookup *signalled)
 {
-    char name[48];
-    char children[4096] = "";
-    char *rest = children;
+    pid_t *children;
+    size_t count = family_thread_children(getpid(), getpid(), &children);
 
     if (!launch->exited)
         signal_once(launch->pid, number, signalled);
-    snprintf(name, sizeof(name), "task/%d/children", getpid());
-    process_read_file(getpid(), name, children, sizeof(children));
-    /* Each pid is followed by a space, unless the buffer cut it short. */
-    for (long child; (child = strtol(rest, &rest, 10)) > 0 && *rest == ' ';)
-        signal_once(child, number, signalled);
+    for (size_t i = 0; i < count; i++)
+        signal_once(children[i], number, signalled);
+    free(children);
 }
 
 void launch_end(struct launch *launch)
 {
-    struct pid_list signalled = {0};
+    struct lookup signalled = {0};
     sigset_t child_exits;
 
     sigemptyset(&child_exits);
@@ -208,11 +197,11 @@ void launch_end(struct launch *launch)
     /* Adopting an orphan sends no signal, hence the timed checks. */
     for (int check = 0; check < CHECKS_TO_LEAVE && reap_children(launch); check++) {
         if (check == CHECKS_TO_KILL)
-            signalled.count = 0;
+            lookup_clear(&signalled, NULL);
         signal_children(launch, check < CHECKS_TO_KILL ? SIGTERM : SIGKILL, &signalled);
         while (sigtimedwait(&child_exits, NULL, &(struct timespec){0, END_CHECK_NS}) > 0 &&
                reap_children(launch))
             signal_children(launch, check < CHECKS_TO_KILL ? SIGTERM : SIGKILL, &signalled);
     }
-    free(signalled.pids);
+    lookup_clear(&signalled, NULL);
 }

@@ -12,6 +12,8 @@
 #include "target/process.h"
 #include "target/syscalls.h"
 
+#define MAX_CHILDREN_SEARCHED 512
+
 static const enum dwarf_register argument_registers[] = {
     DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_R8 + 2, DWARF_R8, DWARF_R8 + 1,
 };
@@ -39,18 +41,16 @@ static const char *describe_path(pid_t pid, uint64_t address)
 /* The thread's child that the process knows as `wanted`, or its newest if that is not above 0. */
 static pid_t find_child(pid_t pid, pid_t tid, pid_t wanted)
 {
-    char name[48];
-    char children[4096];
+    pid_t *children;
+    size_t count = family_thread_children(pid, tid, &children);
     pid_t found = 0;
 
-    snprintf(name, sizeof(name), "task/%d/children", tid);
-    ssize_t length = process_read_file(pid, name, children, sizeof(children));
-    if (length <= 0 || length == sizeof(children) - 1)
-        return 0;
-    char *rest = children;
-    for (pid_t child; (child = strtol(rest, &rest, 10)) > 0;)
+    for (size_t age = 0; !found && age < MIN(count, MAX_CHILDREN_SEARCHED); age++) {
+        pid_t child = children[count - 1 - age];
         if (wanted <= 0 || family_pid_seen_from(child, tid) == wanted)
             found = child;
+    }
+    free(children);
     return found;
 }
 
