@@ -11,7 +11,7 @@ static const struct verb *const verbs[] = {&stat_verb,   &why_verb,    &stalls_v
                                            &record_verb, &report_verb, &gate_verb,   &top_verb,
                                            &serve_verb,  &check_verb};
 
-static int print_usage(FILE *out, int status)
+static void print_usage(FILE *out)
 {
     fputs("Usage: loopsnoop VERB [OPTIONS] [-p PID | -- COMMAND...]\n\n" TAGLINE ".\n\nVerbs:\n",
           out);
@@ -19,17 +19,22 @@ static int print_usage(FILE *out, int status)
         fprintf(out, "  %-7s %s\n", verbs[i]->name, verbs[i]->summary);
     fprintf(out, "\nExamples:\n%s\nloopsnoop VERB --help lists a verb's options.\n",
             verbs[0]->examples);
-    return status;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 2)
-        return print_usage(stderr, STATUS_USAGE);
-    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
-        return print_usage(stdout, STATUS_OK);
-    if (!strcmp(argv[1], "--version"))
-        return puts("loopsnoop " VERSION) == EOF;
+    if (argc < 2) {
+        print_usage(stderr);
+        return STATUS_USAGE;
+    }
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+        print_usage(stdout);
+        return finish_printing();
+    }
+    if (!strcmp(argv[1], "--version")) {
+        puts("loopsnoop " VERSION);
+        return finish_printing();
+    }
     if (!strcmp(argv[1], "--generate"))
         return manual_print(argv[2] ?: "", verbs, ARRAY_SIZE(verbs));
 

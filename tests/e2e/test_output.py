@@ -101,7 +101,7 @@ def test_a_gate_that_cannot_write_does_not_pass(option):
     assert_cannot_write(run, "No space")
 
 
-@pytest.mark.parametrize("words", ["--generate man", "stat --help"])
+@pytest.mark.parametrize("words", ["--generate man", "stat --help", "--help", "--version"])
 def test_a_manual_that_cannot_be_written(words):
     with open("/dev/full", "w") as full:
         assert_cannot_write(loopsnoop(*words.split(), stdout=full), "No space")
