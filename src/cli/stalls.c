@@ -37,6 +37,7 @@ static int run_stalls(const struct options *given)
 
     if (totals.saw_timed_loop) {
         FILE *out = output_begin(&output);
+        ranking_sort_worst_first(&run.ranking);
         if (!options.json)
             ranking_text_write(out, &run.ranking, totals.facts.stall_threshold_ns,
                                totals.watched_ns);

@@ -60,6 +60,7 @@ void digest_finish(struct digest *digest)
     interval_fold_helpers(&digest->total);
     interval_finish(&digest->total);
     profile_sort_heaviest_first(&digest->profile);
+    ranking_sort_worst_first(&digest->ranking);
 }
 
 const struct timeline *digest_timeline(const struct digest *digest, const struct loop_stats *loop)

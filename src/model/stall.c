@@ -52,6 +52,11 @@ static bool is_same_function(const struct frame *a, const struct frame *b)
     return a->function == b->function && a->file == b->file;
 }
 
+static uint64_t function_key(const struct frame *frame)
+{
+    return lookup_mix(lookup_mix(0, (uintptr_t)frame->function), (uintptr_t)frame->file);
+}
+
 struct suspect {
     struct culprit culprit;
     uint64_t ns;
@@ -77,9 +82,7 @@ static struct prime_suspects add_up(const struct stall *stall, const struct fram
         if (!frame || sample->use == USE_RUNQUEUE || sample->use == USE_THROTTLED ||
             (function && !is_same_function(frame, function)))
             continue;
-        uint64_t key = function ? frame->line
-                                : lookup_mix(lookup_mix(0, (uintptr_t)frame->function),
-                                             (uintptr_t)frame->file);
+        uint64_t key = function ? frame->line : function_key(frame);
         struct suspect *suspect = lookup_get(&known, key);
         if (!suspect) {
             suspect = &suspects[i];
@@ -112,32 +115,42 @@ struct culprit stall_culprit(const struct stall *stall)
 
 void ranking_add(struct ranking *ranking, const struct stall *stall)
 {
-    struct ranked_culprit entry = {stall->kind, stall_is_machines_fault(stall), .stalls = 0};
-    size_t at = 0;
+    bool is_machine = stall_is_machines_fault(stall);
+    struct frame frame = is_machine ? (struct frame){0} : stall_culprit(stall).frame;
+    uint64_t key = lookup_mix(lookup_mix(function_key(&frame), stall->kind), is_machine);
+    struct ranked_culprit *culprit = lookup_get(&ranking->by_key, key);
 
-    if (!entry.is_machine)
-        entry.frame = stall_culprit(stall).frame;
-    for (; at < ranking->count; at++) {
-        const struct ranked_culprit *other = &ranking->culprits[at];
-        if (other->kind == entry.kind && other->is_machine == entry.is_machine &&
-            is_same_function(&other->frame, &entry.frame))
-            break;
+    if (!culprit) {
+        culprit = allocate(1, sizeof(*culprit));
+        *culprit = (struct ranked_culprit){stall->kind, is_machine, frame, .order = ranking->count};
+        lookup_put(&ranking->by_key, key, culprit);
+        ranking->culprits = grow(ranking->culprits, ranking->count, sizeof(void *));
+        ranking->culprits[ranking->count++] = culprit;
     }
-    if (at < ranking->count)
-        entry = ranking->culprits[at];
-    else
-        ranking->culprits = grow(ranking->culprits, ranking->count++, sizeof(entry));
+    culprit->stalls++;
+    culprit->total_ns += stall->duration_ns;
+    culprit->longest_ns = MAX(culprit->longest_ns, stall->duration_ns);
+}
 
-    entry.stalls++;
-    entry.total_ns += stall->duration_ns;
-    entry.longest_ns = MAX(entry.longest_ns, stall->duration_ns);
-    for (; at > 0 && ranking->culprits[at - 1].total_ns < entry.total_ns; at--)
-        ranking->culprits[at] = ranking->culprits[at - 1];
-    ranking->culprits[at] = entry;
+static int compare_culprits(const void *left, const void *right)
+{
+    const struct ranked_culprit *a = *(struct ranked_culprit *const *)left;
+    const struct ranked_culprit *b = *(struct ranked_culprit *const *)right;
+
+    if (a->total_ns != b->total_ns)
+        return a->total_ns > b->total_ns ? -1 : 1;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+void ranking_sort_worst_first(struct ranking *ranking)
+{
+    if (ranking->count)
+        qsort(ranking->culprits, ranking->count, sizeof(void *), compare_culprits);
 }
 
 void ranking_clear(struct ranking *ranking)
 {
+    lookup_clear(&ranking->by_key, free);
     free(ranking->culprits);
     *ranking = (struct ranking){0};
 }

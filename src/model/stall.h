@@ -64,14 +64,17 @@ struct ranking {
         enum stall_kind kind;
         bool is_machine;
         struct frame frame;
+        size_t order; /* of first appearance, which settles ties */
         uint64_t stalls;
         uint64_t total_ns;
         uint64_t longest_ns;
-    } * culprits; /* the worst first */
+    } * *culprits;
     size_t count;
+    struct lookup by_key;
 };
 
 void ranking_add(struct ranking *ranking, const struct stall *stall);
+void ranking_sort_worst_first(struct ranking *ranking);
 void ranking_clear(struct ranking *ranking);
 
 #endif

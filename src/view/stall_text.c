@@ -97,7 +97,7 @@ void ranking_text_write(FILE *out, const struct ranking *ranking, uint64_t thres
     if (ranking->count)
         fprintf(out, "  %9s %7s %9s\n", "total", "stalls", "longest");
     for (size_t i = 0; i < MIN(ranking->count, MAX_CULPRITS); i++)
-        write_culprit(out, &ranking->culprits[i]);
+        write_culprit(out, ranking->culprits[i]);
     if (ranking->count > MAX_CULPRITS)
         fprintf(out, "  and %zu more\n", ranking->count - MAX_CULPRITS);
 }

@@ -96,11 +96,11 @@ static void write_growth(FILE *out, const struct digest *digest, const struct lo
 
 static void write_chief_cause(FILE *out, const struct digest *digest)
 {
-    const struct ranked_culprit *worst = digest->ranking.culprits;
     struct paragraph line = {"The most stall time went to "};
 
     if (!digest->ranking.count)
         return;
+    const struct ranked_culprit *worst = digest->ranking.culprits[0];
     paragraph_add_culprit(&line, worst);
     paragraph_add(&line, ": %s in %s stall%s.", format_duration(worst->total_ns).text,
                   format_count(worst->stalls).text, worst->stalls == 1 ? "" : "s");
