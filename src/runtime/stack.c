@@ -22,6 +22,10 @@ struct stack_reader {
     struct object_file *node; /* or NULL */
     struct v8 v8;
     struct v8_frames v8_frames; /* whose heap is NULL unless it can be read */
+    struct {
+        const struct object_file *sought_in;
+        bool is_there;
+    } libloop;
 };
 
 struct stack_reader *stack_reader_open(pid_t pid)
@@ -132,17 +136,31 @@ static bool is_libuv_source(const char *path)
     return tree && starts_with_any(strstr(tree, "/src/"), sources);
 }
 
-/* For a loop library that is linked into the program. */
-static bool is_runtime_function(const struct frame *frame)
+static bool has_libloop(struct stack_reader *reader, struct object_file *file)
 {
-    static const char *const prefixes[] = {"uv_", "loop_", NULL};
-    static const char *const sources[] = {"loop/", "./loop/", NULL};
-
-    return starts_with_any(frame->function, prefixes) || !strcmp(frame->function ?: "", "_start") ||
-           (frame->line && (starts_with_any(frame->file, sources) || is_libuv_source(frame->file)));
+    if (reader->libloop.sought_in != file) {
+        reader->libloop.sought_in = file;
+        reader->libloop.is_there =
+            symbols_next(object_file_symbols(file), "loop__", &(size_t){0}, &(struct symbol){0});
+    }
+    return reader->libloop.is_there;
 }
 
-static void push_native(const struct stack_reader *reader, const struct code_site *site,
+/* For a loop library that is linked into the program. */
+static bool is_runtime_function(struct stack_reader *reader, struct object_file *file,
+                                const struct frame *frame)
+{
+    const char *function = frame->function ?: "";
+    const char *source = frame->line ? frame->file : "";
+
+    /* Any program can have such names of its own. */
+    if (starts_with(function, "loop_") || starts_with(source, "loop/") ||
+        starts_with(source, "./loop/"))
+        return has_libloop(reader, file);
+    return starts_with(function, "uv_") || !strcmp(function, "_start") || is_libuv_source(source);
+}
+
+static void push_native(struct stack_reader *reader, const struct code_site *site,
                         struct stack *stack)
 {
     if (!site->file) {
@@ -161,7 +179,7 @@ static void push_native(const struct stack_reader *reader, const struct code_sit
     bool in_runtime = is_runtime_file(reader, site->file);
     for (size_t i = 0; i < frames->count; i++) {
         struct frame frame = frames->frames[i];
-        frame.in_runtime = in_runtime || is_runtime_function(&frame);
+        frame.in_runtime = in_runtime || is_runtime_function(reader, site->file, &frame);
         stack_push(stack, frame);
     }
 }

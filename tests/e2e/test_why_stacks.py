@@ -137,6 +137,14 @@ def test_a_folder_named_after_libuv_holds_the_users_code(spawn, tmp_path):
     assert "called from doze" in main_loop(pid, "blocked")["summary"]
 
 
+def test_a_function_named_like_libloops_is_the_users(spawn, tmp_path):
+    program = compile_c(tmp_path / "stuck", "stuck.c", "-Ddoze=loop_doze")
+    pid = start(spawn, tmp_path, program).pid
+    wait_asleep(pid, PAUSE)
+
+    assert "called from loop_doze" in main_loop(pid, "blocked")["summary"]
+
+
 def test_through_a_signal_handler(spawn, tmp_path):
     stack = dozing_stack(spawn, tmp_path, compile_c(tmp_path / "stuck", "stuck.c"), "signal")
 
