@@ -38,7 +38,8 @@ struct watched_process {
     __u64 pool_progress_at; /* when a job last started, or entered an empty queue */
 
     /* For the choice between the hook on system calls and probes in its C library. */
-    __u64 calls;         /* that those probes see, or would; a dear one counts as several */
+    __u64 calls; /* that those probes see, or would; a dear one counts as several */
+    __u64 made_eventfd_at;
     bool began_unhooked; /* by exec: the pollers of a mere fork are its parent's */
     bool has_unseen_loop;
     bool leader_has_exited; /* uprobes follow that thread */
@@ -105,6 +106,7 @@ struct watched_loop {
     __u64 last_loop_count;
     __u64 wake_sent_at;
     __u64 wake_eventfd;
+    __u64 probed_eventfd; /* whose writes are seen without the hook on system calls */
     __u64 cpu_wait_at_phase;
     __u64 cpu_wait_at_wake;
 };

@@ -130,7 +130,7 @@ static __always_inline void on_epoll_wait(struct thread *thread, const struct pt
 }
 
 static __always_inline void on_eventfd_write(struct task_struct *task, struct thread *thread,
-                                             int fd)
+                                             int fd, bool by_probe)
 {
     struct file *file = task_file(task, fd);
     __u64 eventfd = anon_file_object(file, ANON_EVENTFD);
@@ -140,6 +140,8 @@ static __always_inline void on_eventfd_write(struct task_struct *task, struct th
     struct watched_loop *loop = find_loop(thread->process_id, file_poller(file) ?: (__u64)fd);
     if (!loop || loop->state.mode == MODE_STARTING)
         return;
+    if (by_probe)
+        loop->probed_eventfd = eventfd;
 
     /* An earlier write that is still unread has waited longer. */
     if (loop->wake_sent_at && eventfd_is_signalled(loop->wake_eventfd))
@@ -157,7 +159,7 @@ static __always_inline void on_uv_async_send(struct thread *thread, __u64 handle
 
     if (!(__u32)read_user_word(NULL, handle + UV_ASYNC_PENDING))
         on_eventfd_write(bpf_get_current_task_btf(), thread,
-                         read_user_word(NULL, watcher + UV_WATCHER_FD));
+                         read_user_word(NULL, watcher + UV_WATCHER_FD), true);
 }
 
 static __always_inline void on_close(struct thread *thread, int fd)
@@ -198,7 +200,8 @@ static __always_inline void on_exit_call(struct thread *thread)
 static __always_inline void on_call(struct thread *thread, enum probe_site call,
                                     const struct pt_regs *regs, bool by_probe)
 {
-    bool is_dear = call == PROBE_CALL_DUP || call == PROBE_CALL_CLOSE_RANGE;
+    bool is_dear =
+        call == PROBE_CALL_DUP || call == PROBE_CALL_CLOSE_RANGE || call == PROBE_CALL_EVENTFD;
 
     if (settings.hook_can_rest)
         process_at(thread->process_id)->calls += is_dear ? STEPPED_CALL_WEIGHT : 1;
@@ -217,6 +220,9 @@ static __always_inline void on_call(struct thread *thread, enum probe_site call,
     case PROBE_CALL_CLOSE_RANGE:
         if (!(PT_REGS_PARM3(regs) & CLOSE_RANGE_CLOEXEC))
             thread_ends_loops(PT_REGS_PARM1(regs), PT_REGS_PARM2(regs));
+        break;
+    case PROBE_CALL_EVENTFD:
+        process_at(thread->process_id)->made_eventfd_at = bpf_ktime_get_ns();
         break;
     case PROBE_UV_LOOP_CLOSE:
         on_uv_loop_close(thread, PT_REGS_PARM1(regs));
@@ -260,7 +266,7 @@ int BPF_PROG(on_syscall, const struct pt_regs *regs, long number)
     case __NR_write:
         thread = PT_REGS_PARM3(regs) == sizeof(__u64) ? calling_thread() : NULL;
         if (thread)
-            on_eventfd_write(bpf_get_current_task_btf(), thread, PT_REGS_PARM1(regs));
+            on_eventfd_write(bpf_get_current_task_btf(), thread, PT_REGS_PARM1(regs), false);
         return 0;
     CASE_EPOLL_WAITS:
         call = PROBE_CALL_POLL;

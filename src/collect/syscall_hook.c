@@ -93,6 +93,14 @@ static bool is_over_budget(struct tracked_process *process, uint64_t now)
     return true;
 }
 
+static void count_eventfds(struct tracked_process *process, uint64_t now)
+{
+    process->calls.eventfds_counted_at = now;
+    if (process->options->phases && process->calls.covers_libuv && !process->calls.has_own_eventfds)
+        process->calls.has_own_eventfds =
+            process_has_more_eventfds_than_pollers(process->watched->pid);
+}
+
 static enum cover cover_of_process(struct tracked_process *process, uint64_t now)
 {
     const struct watched_process *watched = process->watched;
@@ -108,6 +116,10 @@ static enum cover cover_of_process(struct tracked_process *process, uint64_t now
     if (is_over_budget(process, now) || !process->program.code.libc_calls.count ||
         watched->leader_has_exited)
         return BEYOND_PROBES;
+
+    /* The probe comes before the call, so a count just after it can be too early. */
+    if (process->calls.eventfds_counted_at < watched->made_eventfd_at + MIN_TURN)
+        count_eventfds(process, now);
 
     enum cover cover = process->calls.probed_since ? COVERED : WANTS_PROBES;
     LIST_FOREACH(loop, &process->loops, siblings)
@@ -129,10 +141,10 @@ static bool attach_probes(struct tracked_process *process, const struct kernel *
          uprobes_attach(links, kernel->call_program, pid, program->libuv_fd, libuv)))
         return false;
     process->calls.covers_libuv = libuv->count;
-    process->calls.has_own_eventfds =
-        process->options->phases && libuv->count && process_has_more_eventfds_than_pollers(pid);
     process->watched->calls_are_probed = true;
     process->calls.probed_since = kernel_now(kernel);
+    process->calls.has_own_eventfds = false;
+    count_eventfds(process, process->calls.probed_since);
     return true;
 }
 

@@ -39,6 +39,7 @@ struct tracked_process {
         struct links links;
         uint64_t probed_since; /* or 0 */
         bool covers_libuv;
+        uint64_t eventfds_counted_at;
         bool has_own_eventfds; /* besides the one of each libuv loop */
     } calls;
 

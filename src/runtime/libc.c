@@ -22,6 +22,7 @@ static const struct {
     {"dup2", PROBE_CALL_DUP, 2, false},
     {"dup3", PROBE_CALL_DUP, 2, false},
     {"close_range", PROBE_CALL_CLOSE_RANGE, 3, false},
+    {"eventfd", PROBE_CALL_EVENTFD, 0, false},
     {"_exit", PROBE_CALL_EXIT, 0, false},
 };
 

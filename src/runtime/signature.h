@@ -55,10 +55,11 @@ enum probe_site {
     PROBE_LOOP_JOURNAL,
     PROBE_LOOP_POLL_BEGIN,
     PROBE_LOOP_POLL_END,
-    PROBE_CALL_POLL, /* this and the next four have the arguments of their system calls */
+    PROBE_CALL_POLL, /* this and the next five have the arguments of their system calls */
     PROBE_CALL_CLOSE,
     PROBE_CALL_DUP,
     PROBE_CALL_CLOSE_RANGE,
+    PROBE_CALL_EVENTFD,
     PROBE_CALL_EXIT,
     PROBE_UV_LOOP_CLOSE, /* (loop) */
     PROBE_UV_WAKE,       /* (async handle) */

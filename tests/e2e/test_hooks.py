@@ -128,6 +128,18 @@ def test_stat_keeps_the_hook_for_an_eventfd_that_is_not_libuvs(spawn, odd_libuv)
                for interval in json_lines(watch.child.stdout.rest())) == 100
 
 
+def test_an_eventfd_that_is_made_later_brings_the_hook_back(spawn, odd_libuv):
+    target = spawn(odd_libuv, "late-eventfd")
+    watch = Watch(spawn, target.pid)
+    await_rest(watch.child)
+    target.send("")
+    wait_until(lambda: is_hooked(watch.child.pid))
+    target.send("ring")
+
+    assert target.wait() == watch.child.wait() == 0
+    assert only_loop(watch.child.stdout.json())["wake"]["count"] == 100
+
+
 def test_a_fork_that_keeps_the_poller_has_no_loop(spawn):
     poller = start_actor(spawn, *POLLER, "restless")
     stalls = start_stalls(spawn, "-p", poller.pid)
@@ -218,12 +230,13 @@ def test_stat_keeps_the_hook_for_the_wake_ups_of_other_loops(spawn):
     assert only_loop(watch.finish())["wake"]["count"] == sent
 
 
-def test_serve_samples_the_wake_ups_of_other_loops(spawn):
+@pytest.mark.parametrize("command", ["wake 2.5", "wake 3.5 spent"])
+def test_serve_samples_the_wake_ups_of_other_loops(spawn, command):
     poller = start_actor(spawn, *POLLER)
     serve = Serve(spawn, "-p", poller.pid)
     await_rest(serve.child)
     before = serve.page()
-    sent, longest = ask(poller, "wake 2.5")
+    sent, longest = ask(poller, command)
     page = settled(serve)
 
     assert before.total("wake_seconds_count") == 0 < page.total("wake_seconds_count") < sent / 2

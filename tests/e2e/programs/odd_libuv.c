@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Unusual things that a libuv program can do. Build it with clang -O0. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -28,17 +29,22 @@ static void on_input(uv_poll_t *input, int status, int events)
     uv_stop(input->loop);
 }
 
+static void turn_until_input(uv_loop_t *loop, uv_timer_t *timer, uv_poll_t *input)
+{
+    uv_timer_init(loop, timer);
+    uv_timer_start(timer, on_tick, 5, 5);
+    uv_poll_init(loop, input, STDIN_FILENO);
+    uv_poll_start(input, UV_READABLE, on_input);
+    uv_run(loop, UV_RUN_DEFAULT);
+}
+
 /* Turns until there is input, fails to close the loop, and keeps it waiting. */
 static int close_too_soon(uv_loop_t *loop)
 {
     uv_timer_t timer;
     uv_poll_t input;
 
-    uv_timer_init(loop, &timer);
-    uv_timer_start(&timer, on_tick, 5, 5);
-    uv_poll_init(loop, &input, STDIN_FILENO);
-    uv_poll_start(&input, UV_READABLE, on_input);
-    uv_run(loop, UV_RUN_DEFAULT);
+    turn_until_input(loop, &timer, &input);
     if (uv_loop_close(loop) != UV_EBUSY)
         return 1;
     usleep(BLOCK_US);
@@ -67,9 +73,9 @@ static void ring(void *unused)
 }
 
 /* After some input, another thread wakes the loop with an eventfd that is not libuv's. */
-static int wake_by_own_eventfd(uv_loop_t *loop)
+static void make_bell(uv_loop_t *loop)
 {
-    uv_poll_t watcher;
+    static uv_poll_t watcher;
     uv_thread_t ringer;
 
     bell = eventfd(0, 0);
@@ -77,6 +83,19 @@ static int wake_by_own_eventfd(uv_loop_t *loop)
     uv_poll_init(loop, &watcher, bell);
     uv_poll_start(&watcher, UV_READABLE, on_bell);
     uv_thread_create(&ringer, ring, NULL);
+}
+
+/* Turns until there is input, and only then makes the bell. */
+static int wake_by_late_eventfd(uv_loop_t *loop)
+{
+    uv_timer_t timer;
+    uv_poll_t input;
+
+    turn_until_input(loop, &timer, &input);
+    uv_poll_stop(&input);
+    fcntl(STDIN_FILENO, F_SETFL, 0); /* libuv has made it non-blocking */
+    getchar();
+    make_bell(loop);
     return uv_run(loop, UV_RUN_DEFAULT);
 }
 
@@ -84,7 +103,11 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && !strcmp(argv[1], "deep"))
         return poll_from_a_deep_frame(uv_default_loop());
-    if (argc > 1 && !strcmp(argv[1], "eventfd"))
-        return wake_by_own_eventfd(uv_default_loop());
+    if (argc > 1 && !strcmp(argv[1], "eventfd")) {
+        make_bell(uv_default_loop());
+        return uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    }
+    if (argc > 1 && !strcmp(argv[1], "late-eventfd"))
+        return wake_by_late_eventfd(uv_default_loop());
     return close_too_soon(uv_default_loop());
 }

@@ -75,26 +75,33 @@ def fork():
     return poll(0.5)
 
 
-def wake(seconds):
-    """Returns how many wake-ups another thread sent, and the longest that one took."""
+def wake(seconds, spent=False):
+    """Returns how many wake-ups another thread sent, and the longest that one took.
+
+    spent: each is followed by one that is read before any poll, and then by a long sleep.
+    """
     bell, heard, delays = os.eventfd(0), threading.Semaphore(0), []
     end = time.monotonic() + float(seconds)
 
     def ring():
         while time.monotonic() < end:
-            time.sleep(0.002)
+            time.sleep(0.03 if spent else 0.002)
             start = time.monotonic_ns()
             os.eventfd_write(bell, 1)
             heard.acquire()
             delays.append(time.monotonic_ns() - start)
+            if spent:
+                os.eventfd_write(bell, 1)
 
     poller.register(bell, select.EPOLLIN)
     ringer = threading.Thread(target=ring)
     ringer.start()
     while ringer.is_alive():
-        if wait(10):
+        if wait(100):
             os.eventfd_read(bell)
             heard.release()
+            if spent:
+                os.eventfd_read(bell)
     return len(delays), max(delays)
 
 
