@@ -22,6 +22,9 @@
 /* Probes that have not let it rest in this time only add to its cost. */
 #define PATIENCE (3 * SECOND)
 
+/* Counting a process's eventfds reads all its descriptors. */
+#define RECOUNT_DELAY SECOND
+
 /* In rising order of need for the hook. */
 enum cover {
     COVERED,
@@ -96,9 +99,8 @@ static bool is_over_budget(struct tracked_process *process, uint64_t now)
 static void count_eventfds(struct tracked_process *process, uint64_t now)
 {
     process->calls.eventfds_counted_at = now;
-    if (process->options->phases && process->calls.covers_libuv && !process->calls.has_own_eventfds)
-        process->calls.has_own_eventfds =
-            process_has_more_eventfds_than_pollers(process->watched->pid);
+    process->calls.has_own_eventfds = process->options->phases && process->calls.covers_libuv &&
+                                      process_has_more_eventfds_than_pollers(process->watched->pid);
 }
 
 static enum cover cover_of_process(struct tracked_process *process, uint64_t now)
@@ -118,7 +120,8 @@ static enum cover cover_of_process(struct tracked_process *process, uint64_t now
         return BEYOND_PROBES;
 
     /* The probe comes before the call, so a count just after it can be too early. */
-    if (process->calls.eventfds_counted_at < watched->made_eventfd_at + MIN_TURN)
+    if (process->calls.eventfds_counted_at < watched->made_eventfd_at + MIN_TURN &&
+        now >= process->calls.eventfds_counted_at + RECOUNT_DELAY)
         count_eventfds(process, now);
 
     enum cover cover = process->calls.probed_since ? COVERED : WANTS_PROBES;
@@ -143,7 +146,6 @@ static bool attach_probes(struct tracked_process *process, const struct kernel *
     process->calls.covers_libuv = libuv->count;
     process->watched->calls_are_probed = true;
     process->calls.probed_since = kernel_now(kernel);
-    process->calls.has_own_eventfds = false;
     count_eventfds(process, process->calls.probed_since);
     return true;
 }

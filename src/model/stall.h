@@ -58,17 +58,19 @@ struct culprit {
 
 struct culprit stall_culprit(const struct stall *stall);
 
+struct ranked_culprit {
+    enum stall_kind kind;
+    bool is_machine;
+    struct frame frame;
+    size_t order; /* of first appearance, which settles ties */
+    uint64_t stalls;
+    uint64_t total_ns;
+    uint64_t longest_ns;
+};
+
 /* Total stall time, by culprit. Zeroed is empty. */
 struct ranking {
-    struct ranked_culprit {
-        enum stall_kind kind;
-        bool is_machine;
-        struct frame frame;
-        size_t order; /* of first appearance, which settles ties */
-        uint64_t stalls;
-        uint64_t total_ns;
-        uint64_t longest_ns;
-    } * *culprits;
+    struct ranked_culprit **culprits;
     size_t count;
     struct lookup by_key;
 };
