@@ -16,6 +16,9 @@ os.environ["PATH"] = f"{BUILD}/deps/bin:{os.environ['PATH']}:/usr/sbin"
 for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(variable, None)
 
+# With it, print() writes a line in two parts, and a line of loopsnoop's can land between them.
+os.environ.pop("PYTHONUNBUFFERED", None)
+
 
 def pytest_addoption(parser):
     group = parser.getgroup("endurance")
