@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness import BUILD, MS
+from harness import BUILD, MS, wait_until
 from observing import (
-    FAVOURED, PHASES, Watch, accounted_ns, ask, only_loop, start_actor, stat, within,
+    FAVOURED, PHASES, Watch, accounted_ns, ask, only_loop, process_state, start_actor, stat, within,
 )
 
 
@@ -33,6 +33,8 @@ def test_the_journal_and_the_probes_agree(spawn):
     watches = [Watch(spawn, actor.pid), Watch(spawn, actor.pid, "--no-journal")]
     for command in ["block 100", "flood", "late 50", "block 30", "block 0"]:
         ask(actor, command)
+    # Or its last iteration could end between the ends of the two watches.
+    wait_until(lambda: process_state(actor.pid) == "S")
     journal, probes = (only_loop(watch.finish())["phases"] for watch in watches)
 
     assert journal["poll"]["sum"] == within(probes["poll"]["sum"], 0.01)
