@@ -174,9 +174,9 @@ def test_a_loop_that_froze_before_attach_reads_as_frozen(actor, command):
     loop, window = only_loop(report), report["duration_ns"]
 
     assert (loop["runtime"], loop["tid"], loop["iterations"]) == ("node", actor.pid, 0)
-    assert loop["utilization"] == 1 and loop["open_ns"] >= window
+    assert loop["utilization"] == 1 and window <= loop["open_ns"] < 2 * window
     assert loop["busy"]["count"] == 0
-    assert loop["lag"]["p50"] == within(window / 2, 0.02)
+    assert loop["lag"]["p50"] == within(loop["open_ns"] - window / 2, 0.02)
 
 
 def test_a_frozen_worker_is_found(actor):
