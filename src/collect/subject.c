@@ -11,8 +11,9 @@
 #include "target/syscalls.h"
 
 /* Each try takes a millisecond, and the thread may have to wait for a CPU. */
-#define TRIES_TO_SAMPLE 2000
-#define MAX_SAMPLED     64
+#define TRIES_TO_SAMPLE   2000
+#define MAX_SAMPLED       64
+#define ROUNDS_OF_SAMPLES 4
 
 #define MAX_SURVEYS       40
 #define TIME_TO_RESURVEY  (300 * MILLISECOND)
@@ -27,16 +28,19 @@ static uint64_t lowest_stack_address(const struct subject *subject)
     return stack ? stack->start : 0;
 }
 
-/* /proc gives no stack pointer for a thread that is running. */
-static void locate_running(const struct subject *subject, struct thread *thread)
+/* /proc gives no stack pointer for a thread that is running. Returns whether a sample gave one. */
+static bool locate_running(const struct subject *subject, struct thread *thread)
 {
     static const int saved[] = {DWARF_RBX,     DWARF_RBP,     DWARF_R12,
                                 DWARF_R12 + 1, DWARF_R12 + 2, DWARF_R15};
     struct sampler *sampler = sampler_open(thread->tid, &(struct error){0});
     struct stack_capture capture;
+    bool is_sampled = false;
 
+    thread->sp = 0;
     for (int try = 0; sampler && !thread->sp && try < TRIES_TO_SAMPLE; try++) {
-        if (sampler_take(sampler, 1, &capture)) {
+        is_sampled = sampler_take(sampler, 1, &capture);
+        if (is_sampled) {
             thread->sp = capture.registers[DWARF_RSP];
             for (size_t i = 0; i < ARRAY_SIZE(saved); i++)
                 thread->saved_registers[i] = capture.registers[saved[i]];
@@ -48,6 +52,7 @@ static void locate_running(const struct subject *subject, struct thread *thread)
         sampler_close(sampler);
     if (!thread->sp && thread->tid == subject->pid)
         thread->sp = lowest_stack_address(subject);
+    return is_sampled;
 }
 
 /* libuv takes its check handles off the loop for an instant in each iteration. */
@@ -63,16 +68,13 @@ static void confirm_check_handles(struct subject *subject, struct thread_claims 
     }
 }
 
-void subject_find_loops(struct subject *subject)
+static void claim_loops(struct subject *subject)
 {
     struct thread_glimpse *glimpses = allocate(subject->thread_count, sizeof(*glimpses));
-    size_t sampled = 0;
 
     for (size_t i = 0; i < subject->thread_count; i++) {
-        struct thread *thread = &subject->threads[i];
+        const struct thread *thread = &subject->threads[i];
         subject->claims[i] = (struct thread_claims){0};
-        if (!thread->is_still && thread->state != 'Z' && sampled++ < MAX_SAMPLED)
-            locate_running(subject, thread);
         glimpses[i] = (struct thread_glimpse){thread->tid, thread_epoll_fd(thread), thread->sp};
     }
     discover_loops(&subject->program, &subject->maps, glimpses, subject->claims,
@@ -85,6 +87,32 @@ void subject_find_loops(struct subject *subject)
             confirm_check_handles(subject, claims);
     }
     free(glimpses);
+}
+
+/* A sample from between two phases finds the loop's address only in registers, so it is retaken. */
+void subject_find_loops(struct subject *subject)
+{
+    size_t unsettled[MAX_SAMPLED];
+    size_t count = 0;
+
+    for (size_t i = 0; i < subject->thread_count && count < MAX_SAMPLED; i++)
+        if (!subject->threads[i].is_still && subject->threads[i].state != 'Z')
+            unsettled[count++] = i;
+
+    for (int round = 0; round < ROUNDS_OF_SAMPLES; round++) {
+        size_t sampled = 0;
+        for (size_t i = 0; i < count; i++)
+            if (locate_running(subject, &subject->threads[unsettled[i]]))
+                unsettled[sampled++] = unsettled[i];
+        claim_loops(subject);
+
+        count = 0;
+        for (size_t i = 0; i < sampled; i++)
+            if (!subject_own_loop(subject, unsettled[i]))
+                unsettled[count++] = unsettled[i];
+        if (!count || !program_has_loop_library(&subject->program))
+            break;
+    }
 }
 
 bool subject_open(struct subject *subject, pid_t pid)
