@@ -139,14 +139,14 @@ static __always_inline void loop_picks_up_wake(struct watched_loop *loop, __u64 
 {
     __u64 sent_at = READ_ONCE(loop->wake_sent_at);
 
-    if (sent_at && eventfd_is_signalled(loop->wake_eventfd)) {
+    if (!sent_at)
+        return;
+    if (eventfd_is_signalled(loop->wake_eventfd)) {
         loop->wake_sent_at = 0;
         loop_sample(loop, METRIC_WAKE, elapsed(sent_at, now));
         span_ends(loop, METRIC_WAKE, sent_at, elapsed(sent_at, now), now);
-    } else if (settings.hook_can_rest && settings.coarse &&
-               loop->wake_eventfd != loop->probed_eventfd) {
-        /* The hook takes turns, and a write that it misses would be taken for this one. */
-        loop->wake_sent_at = 0;
+    } else if (loop->misses_wakes) {
+        loop->wake_sent_at = 0; /* or a write that is not seen would be taken for this one */
     }
 }
 

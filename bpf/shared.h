@@ -98,6 +98,7 @@ struct watched_loop {
 
     /* The rest is private to BPF. */
     __u8 phase;
+    bool misses_wakes; /* of wake_eventfd, while the hook on system calls takes turns */
     __u32 phase_generation;
     __u32 preemptions_at_poll;
     __u64 polled_at;

@@ -147,6 +147,8 @@ static __always_inline void on_eventfd_write(struct task_struct *task, struct th
     if (loop->wake_sent_at && eventfd_is_signalled(loop->wake_eventfd))
         return;
     loop->wake_eventfd = eventfd;
+    loop->misses_wakes =
+        settings.hook_can_rest && settings.coarse && eventfd != loop->probed_eventfd;
     __u64 now = loop->tid == thread->tid ? 0 : bpf_ktime_get_ns();
     span_begins(loop, METRIC_WAKE, now);
     WRITE_ONCE(loop->wake_sent_at, now);
