@@ -68,7 +68,7 @@ def test_known_faults(spawn, node, tmp_path, name, culprit, source, state, phase
     watch.next(lambda stall: not stall["ongoing"])  # the first also loads and compiles code
     stall = watch.next(lambda stall: not stall["ongoing"])
 
-    assert any(stall["duration_ns"] == within(truth, 0.05) for truth in truths())
+    assert stall["duration_ns"] in [within(truth, 0.05) for truth in truths()]
     if name == "microtask-flood.js" and stall["culprit"]["function"] == "lookupCachedRow":
         # The two functions take turns, and either can get more of the samples.
         culprit, source = "lookupCachedRow", "async function lookupCachedRow"
