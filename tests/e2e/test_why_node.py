@@ -121,12 +121,15 @@ def test_callback_of_a_write(idle, deaf_server):
 
 
 @pytest.mark.needs_symbols
-def test_dns_query_with_no_answer(idle):
+def test_dns_queries_with_no_answer(idle):
+    count = 300  # so that malloc puts some resolver's timer right after its wrapper
     with socket.socket(type=socket.SOCK_DGRAM) as server:
         server.bind(("127.0.0.1", 0))
-        (query,) = held_by(idle("query", server.getsockname()[1]).pid)
+        queries = held_by(idle("query", server.getsockname()[1], count).pid)
 
-        assert has(query, kind="dns", type="UDP", peer="%s:%d" % server.getsockname())
+        for query in queries:
+            assert has(query, kind="dns", type="UDP", peer="%s:%d" % server.getsockname())
+        assert sum(query["count"] for query in queries) == count
 
 
 def test_callback_behind_nodes_own_listener(idle):

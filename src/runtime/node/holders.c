@@ -35,6 +35,9 @@ static v8_value object_of(const struct translation *translation, const struct ho
     uint64_t wrapper = memory_u64(memory, holder->address + UV_HANDLE_DATA);
     uint64_t work = holder->address - POOL_WORK_REQUEST;
 
+    /* A resolver's timer points at its wrapper from outside, and may happen to lie close to it. */
+    if (holder->kind == HOLDER_TIMER)
+        return 0;
     if (holder->kind == HOLDER_WORK &&
         memory_u64(memory, work + V8_WORD) == translation->environment.address)
         wrapper = work + memory_u64(memory, memory_u64(memory, work) + VTABLE_OFFSET_TO_TOP);

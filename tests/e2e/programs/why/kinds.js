@@ -106,9 +106,11 @@ const scenarios = {
     });
   },
   query() {
-    const resolver = new dns.Resolver({ timeout: HOUR });
-    resolver.setServers([`127.0.0.1:${process.argv[3]}`]);
-    resolver.resolve4('example.test', () => {});
+    for (let i = 0; i < (process.argv[4] ?? 1); i++) {
+      const resolver = new dns.Resolver({ timeout: HOUR });
+      resolver.setServers([`127.0.0.1:${process.argv[3]}`]);
+      resolver.resolve4('example.test', () => {});
+    }
     readyWhenIdle();
   },
   exec() {
