@@ -123,6 +123,7 @@ def traced(verb: str, server: Process) -> Iterator[None]:
             tracer.communicate()
     if tracer.returncode:
         raise SystemExit(f"loopsnoop {verb} failed")
+    time.sleep(SETTLING_SECONDS)  # the kernel frees its maps later, which would slow the baseline
 
 
 def starter(stack: ExitStack) -> Start:
