@@ -14,6 +14,7 @@
 #include "target/cgroup.h"
 
 #define TEND_PERIOD (50 * MILLISECOND)
+#define TEND_LEEWAY (4 * MILLISECOND) /* to share the wake-up of a tick */
 
 /* Its last threads can still be ending their loops when a process is marked as ended. */
 #define EXIT_SETTLING (100 * MILLISECOND)
@@ -343,12 +344,12 @@ int collector_fd(const struct collector *collector)
     return kernel_event_fd(&collector->tracking.kernel);
 }
 
-/* A tick visits every loop. Across a host, two ticks in the shortest stall have to do. */
+/* A tick visits every loop, and across a host there can be thousands. */
 static uint64_t tick_period(const struct collector_options *options)
 {
     bool is_sparing = has_wide_scope(options) && options->on_stall && !options->on_sample;
 
-    return is_sparing ? options->sample_period * 5 / 2 : options->sample_period;
+    return is_sparing ? sparing_period(options) : timer_period(options);
 }
 
 uint64_t collector_work(struct collector *collector)
@@ -361,7 +362,7 @@ uint64_t collector_work(struct collector *collector)
         drain(collector, kernel_next_epoch(&collector->tracking.kernel), false);
 
     uint64_t now = collector_now(collector);
-    if (now >= collector->tend_at) {
+    if (now + TEND_LEEWAY >= collector->tend_at) {
         LIST_FOREACH(process, &collector->tracking.process_list, others) {
             tend(collector, process);
             collector->needs_scan |= process->watched->has_unseen_loop;

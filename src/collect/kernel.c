@@ -202,7 +202,7 @@ int kernel_open(struct kernel *kernel, const struct collector_options *options, 
         return kernel_refused("load the BPF programs", error);
     if (loopsnoop_bpf__attach(kernel->skeleton))
         return kernel_refused("attach to the kernel's tracepoints", error);
-    if (options->sample_period && start_timers(kernel, options->sample_period))
+    if (options->sample_period && start_timers(kernel, timer_period(options)))
         return explain_no_timers(error);
     return 0;
 }

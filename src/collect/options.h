@@ -46,6 +46,18 @@ static inline uint64_t stall_sample_period(uint64_t threshold)
     return MAX(MIN(threshold / 5, 10 * MILLISECOND), MILLISECOND) * 99 / 100;
 }
 
+/* Two looks at the shortest stall, where the usual five would cost too much. */
+static inline uint64_t sparing_period(const struct collector_options *options)
+{
+    return options->sample_period * 5 / 2;
+}
+
+/* The timers interrupt every CPU of the host, and a coarse watch is left on for days. */
+static inline uint64_t timer_period(const struct collector_options *options)
+{
+    return options->coarse ? sparing_period(options) : options->sample_period;
+}
+
 static inline bool has_wide_scope(const struct collector_options *options)
 {
     return options->cgroup || options->everything;

@@ -59,7 +59,8 @@ static void add_to_stretch(const struct sampled *sampled, const struct sample *s
 
 static void take_cpu_sample(const struct sampled *sampled, const struct stack_report *report)
 {
-    struct sample sample = {sampled_label(sampled), .ns = sampled->tracking->options.sample_period};
+    struct sample sample = {sampled_label(sampled),
+                            .ns = timer_period(&sampled->tracking->options)};
 
     sampled_unwind(sampled, report, &sample.stack);
     sample.phase = phase_of(sampled, &sample.stack, report->phase);

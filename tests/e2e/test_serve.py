@@ -50,6 +50,17 @@ def test_a_block_is_in_the_histograms_and_the_log(serve, actor):
     assert stall["culprit"]["file"].endswith("actor.js")
 
 
+def test_the_shortest_stalls_have_culprits(serve, actor):
+    stalls = []
+    for _ in range(20):
+        ask(actor, "block timers 55")
+        stalls.append(serve.child.stdout.json())
+    named = [stall["culprit"]["file"] for stall in stalls if stall["culprit"]]
+
+    # Not all: one in which the thread waited for a CPU can be blamed on the machine.
+    assert sum(file.endswith("actor.js") for file in named) >= 15
+
+
 def test_scraping_resets_nothing(serve, actor):
     ask(actor, "iterate 20")
     first = serve.until(lambda page: page.total("iterations_total") >= 20)
